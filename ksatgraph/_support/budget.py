@@ -1,0 +1,79 @@
+"""The time, memory and cores that one job may use."""
+
+import math
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import cached_property
+from typing import Any, TypeVar
+
+from ksatgraph._support.errors import LimitError, real
+from ksatgraph._support.jit import working_clock
+from ksatgraph._support.memory import free_memory, parse_size
+from ksatgraph._support.threads import worker_count
+
+Outcome = TypeVar("Outcome")
+
+POLL_SECONDS = 0.02
+SAFE_SHARE = 0.5
+
+
+class Budget:
+    """A job calls `check` between steps that take a fraction of a second, which also lets Ctrl-C through."""
+
+    def __init__(
+        self, timeout: float | None = None, memory: float | str | None = None, workers: int | None = None
+    ) -> None:
+        self.timeout = None if timeout is None else real("timeout", timeout, infinite=True)
+        self.requested_memory = None if memory is None else parse_size(memory)
+        self.workers = worker_count(workers)
+        self._deadline = working_clock() + (math.inf if self.timeout is None else self.timeout)
+        self._abandoned = False
+
+    @cached_property
+    def memory(self) -> int:
+        """Bytes that the job may add to the process: what was asked for if it is there, else a safe share."""
+        if self.requested_memory is None:
+            return int(SAFE_SHARE * free_memory())
+        return min(self.requested_memory, free_memory())
+
+    def seconds_left(self) -> float:
+        return self._deadline - working_clock()
+
+    def check(self) -> None:
+        """Raise `LimitError` once the time is up."""
+        if self._abandoned:
+            raise LimitError("the job was abandoned")
+        if self.seconds_left() < 0:
+            raise LimitError(f"out of time: not finished within the timeout of {self.timeout:g} s")
+
+    def abandon(self) -> None:
+        """Make the job's other threads stop at their next `check`."""
+        self._abandoned = True
+
+    def watch(self, function: Callable[..., Outcome], *arguments: Any) -> Outcome:
+        """Call a long kernel that cannot check for itself. On a timeout or Ctrl-C it is left to end unheeded."""
+        future: Future[Outcome] = Future()
+
+        def call() -> None:
+            try:
+                future.set_result(function(*arguments))
+            except Exception as error:
+                future.set_exception(error)
+
+        threading.Thread(target=call, daemon=True).start()
+        while wait([future], POLL_SECONDS).not_done:
+            self.check()
+        return future.result()
+
+
+def format_duration(seconds: float) -> str:
+    """Seconds for people.
+
+    >>> format_duration(5400)
+    '1.5 hours'
+    """
+    for unit, length in (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= length:
+            return f"{seconds / length:.3g} {unit}"
+    return f"{seconds:.2g} s"

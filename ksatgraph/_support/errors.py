@@ -1,0 +1,48 @@
+"""The two ways in which a call fails, and the checks on numbers that raise the first."""
+
+import math
+import numbers
+
+
+class InputError(ValueError):
+    """A formula, file or option is wrong. The command line exits with status 2."""
+
+
+class LimitError(RuntimeError):
+    """The job does not fit in the time or memory allowed. The command line exits with status 3."""
+
+
+def whole(name: str, value: object, least: int = 0, most: float = math.inf) -> int:
+    """Return ``value`` as an int, or raise `InputError` unless it is a whole number in the range."""
+    if not isinstance(value, numbers.Real) or abs(value) == math.inf or value != value // 1:
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    number = math.floor(value)
+    if number < least:
+        raise InputError(f"{name} must be at least {least:,}, not {number:,}")
+    if number > most:
+        raise InputError(f"{name} is {number:,}, past the limit of {int(most):,}")
+    return number
+
+
+def real(name: str, value: object, least: float = 0.0, most: float = math.inf, *, infinite: bool = False) -> float:
+    """Return ``value`` as a float, or raise `InputError` unless it is a number in the range."""
+    if not isinstance(value, numbers.Real) or math.isnan(value) or (math.isinf(value) and not infinite):
+        raise InputError(f"{name} must be a {'' if infinite else 'finite '}number, not {value!r}")
+    number = float(value)
+    if number < least:
+        raise InputError(f"{name} must be at least {least:g}, not {number:g}")
+    if number > most:
+        raise InputError(f"{name} is {number:g}, past the limit of {most:g}")
+    return number
+
+
+def inverse_temperature(beta: float | None) -> float:
+    """Check ``beta``. None stands for hard clauses, which is infinity."""
+    return math.inf if beta is None else real("beta", beta, infinite=True)
+
+
+def one_of(name: str, value: str, choices: tuple[str, ...]) -> str:
+    """Return ``value``, or raise `InputError` unless it is among the choices."""
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value

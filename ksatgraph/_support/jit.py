@@ -1,0 +1,60 @@
+"""The decorators of every Numba kernel, and a clock that stands still while they compile."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache on disk and release the GIL. Arithmetic stays IEEE, infinities included."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def helper(function: Function) -> Function:
+    """Compile a step of a kernel that allocates nothing, so that passing arrays to it is free.
+
+    Only kernels may call it. It cannot return an array.
+    """
+    options = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
+
+
+class _CompilerWatch(event.Listener):
+    """Adds up the time spent compiling or loading kernels, and announces the first compilation."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self.holders = 0
+        self.since = 0.0
+        self.announced = False
+
+    def on_start(self, started: event.Event) -> None:
+        if started.kind == "numba:compiler_lock":
+            if self.holders == 0:
+                self.since = time.monotonic()
+            self.holders += 1
+        elif not self.announced and started.data["dispatcher"].py_func.__module__.startswith("ksatgraph"):
+            self.announced = True
+            logging.getLogger("ksatgraph").info("compiling kernels; later runs take them from a cache")
+
+    def on_end(self, ended: event.Event) -> None:
+        if ended.kind == "numba:compiler_lock":
+            if self.holders == 1:
+                self.seconds += time.monotonic() - self.since
+            self.holders -= 1
+
+
+_watch = _CompilerWatch()
+event.register("numba:compiler_lock", _watch)
+event.register("numba:compile", _watch)
+
+
+def working_clock() -> float:
+    """Seconds from an arbitrary origin, compilation left out."""
+    return (_watch.since if _watch.holders else time.monotonic()) - _watch.seconds

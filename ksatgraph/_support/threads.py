@@ -1,0 +1,37 @@
+"""Serial kernels on a pool of threads."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from ksatgraph._support.errors import whole
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+MAX_WORKERS = 1024
+
+
+def worker_count(workers: int | None) -> int:
+    """Check ``workers``. None stands for every core that this process may use."""
+    if workers is not None:
+        return whole("workers", workers, 1, MAX_WORKERS)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+    """The process is part of the key because a forked child inherits a pool but not its threads."""
+    return ThreadPoolExecutor(workers, thread_name_prefix="ksatgraph")
+
+
+def thread_map(function: Callable[[Item], Outcome], items: Iterable[Item], workers: int) -> list[Outcome]:
+    """Apply a function to each item, in order. An error or Ctrl-C drops the items not yet started.
+
+    The function must not itself use more than one worker.
+    """
+    if workers == 1:
+        return [function(item) for item in items]
+    return list(_pool(workers, os.getpid()).map(function, items))

@@ -1,0 +1,1 @@
+"""Graph algorithms on one formula."""

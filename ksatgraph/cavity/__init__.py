@@ -1,0 +1,1 @@
+"""Random k-SAT as n grows."""

@@ -1,0 +1,1 @@
+"""The number of models, marginals and samples of one formula."""

@@ -1,0 +1,1 @@
+"""Variable elimination, as the contraction of a network of non-negative tables."""

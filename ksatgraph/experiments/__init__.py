@@ -1,0 +1,1 @@
+"""Experiments on sampled formulas, and the runner that they share."""

@@ -1,0 +1,1 @@
+"""Formulas as factor graphs, their random ensembles and their files."""

@@ -1,0 +1,106 @@
+"""The kernels that turn the body of a DIMACS file into arrays, and back."""
+
+import numpy as np
+
+from ksatgraph._support.jit import helper, kernel
+
+_TAB, _LINE_FEED, _RETURN, _END_OF_FILE, _SPACE = 9, 10, 13, 26, 32
+_HASH, _PERCENT, _PLUS, _COMMA, _MINUS, _ZERO, _NINE, _SEMICOLON, _UPPER_C, _LOWER_C = b"#%+,-09;Cc"
+_TOO_LARGE = 2**31 - 1
+
+END, COMMENT, OTHER, LARGE, FULL = range(5)
+"""Why `scan_numbers` stopped."""
+
+
+@helper
+def _separates(byte: int) -> bool:
+    return byte == _SPACE or _TAB <= byte <= _RETURN or byte == _COMMA or byte == _SEMICOLON
+
+
+@helper
+def _starts_comment(byte: int) -> bool:
+    return byte == _LOWER_C or byte == _UPPER_C or byte == _HASH
+
+
+@helper
+def _may_be_directive(text: np.ndarray, position: int, end: int) -> bool:
+    """Whether the comment's first word starts like ``t``, ``p`` or ``ind``, and so needs a closer look."""
+    position += 1
+    while position < end and _separates(text[position]):
+        position += 1
+    return position < end and (text[position] | 32) in (105, 112, 116)
+
+
+@kernel
+def scan_numbers(text: np.ndarray, position: int, largest: int, numbers: np.ndarray, count: int) -> tuple[int, ...]:
+    """Append whole numbers to ``numbers[:count]`` until something else comes, passing over plain comments.
+
+    Return the reason for stopping, the position of the token that caused it, and the new count.
+    """
+    size = len(text)
+    while position < size:
+        byte = text[position]
+        if _separates(byte):
+            position += 1
+            continue
+        start = position
+        if _starts_comment(byte):
+            while position < size and text[position] != _LINE_FEED and text[position] != _RETURN:
+                position += 1
+            if _may_be_directive(text, start, position):
+                return COMMENT, start, count
+            continue
+        if byte in (_PERCENT, _END_OF_FILE):
+            return END, start, count
+        position += (byte == _MINUS) | (byte == _PLUS)
+        first_digit, value = position, 0
+        while position < size and _ZERO <= text[position] <= _NINE:
+            value = min(10 * value + text[position] - _ZERO, _TOO_LARGE)
+            position += 1
+        if position == first_digit or (position < size and not _separates(text[position])):
+            return OTHER, start, count
+        if value > largest:
+            return LARGE, start, count
+        if count == len(numbers):
+            return FULL, start, count
+        numbers[count] = -value if byte == _MINUS else value
+        count += 1
+    return END, size, count
+
+
+@kernel
+def split_at_zeros(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and literals of the clauses in numbers that end with a zero."""
+    starts = np.zeros(len(numbers) - np.count_nonzero(numbers) + 1, np.int32)
+    literals = np.empty(len(numbers) - len(starts) + 1, np.int32)
+    clause = kept = 0
+    for number in numbers:
+        if number == 0:
+            clause += 1
+            starts[clause] = kept
+        else:
+            literals[kept] = number
+            kept += 1
+    return starts, literals
+
+
+@kernel
+def format_clauses(starts: np.ndarray, literals: np.ndarray) -> np.ndarray:
+    """One line of text for each clause, filled from the end because digits come last first."""
+    text = np.empty(12 * (starts[-1] - starts[0]) + 2 * len(starts), np.uint8)
+    position = len(text)
+    for clause in range(len(starts) - 2, -1, -1):
+        position -= 2
+        text[position], text[position + 1] = _ZERO, _LINE_FEED
+        for entry in range(starts[clause + 1] - 1, starts[clause] - 1, -1):
+            position -= 1
+            text[position] = _SPACE
+            value = np.uint32(abs(literals[entry]))
+            while value:
+                position -= 1
+                text[position] = _ZERO + value % np.uint32(10)
+                value //= np.uint32(10)
+            if literals[entry] < 0:
+                position -= 1
+                text[position] = _MINUS
+    return text[position:]

@@ -1,0 +1,248 @@
+"""`FactorGraph`: one formula with two faces, flat arrays for kernels and a graph for networkx."""
+
+import numbers
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+import numpy as np
+
+from ksatgraph._support.errors import InputError
+from ksatgraph.formula.clauses import Clauses, Occurrences, drop_repeats, occurrences_of, pack
+from ksatgraph.formula.names import Names, Numbered, Selected, in_natural_order, names_from
+from ksatgraph.formula.views import Attributes, NodeMapping, refuse_change
+
+if TYPE_CHECKING:
+    from pysat.formula import CNF
+
+Literal = int | tuple[Hashable, int]
+"""A signed whole number as in DIMACS, or a pair of a variable's name and +1 or -1."""
+
+CLAUSE_PREFIX = "c"
+_VARIABLE = Attributes(kind="variable", bipartite=0)
+_CLAUSE = Attributes(kind="clause", bipartite=1)
+_SIGNS = {sign: Attributes(sign=sign) for sign in (-1, 0, 1)}
+_NO_POSITIONS = np.zeros(0, np.int64)
+
+
+class FactorGraph(nx.Graph):
+    """A CNF formula as an immutable bipartite graph.
+
+    Variables are the nodes ``1, ..., n`` and clauses the nodes ``"c1", ..., "cm"``, unless the formula came
+    from a graph with other names. Nodes have ``kind`` ("variable" or "clause") and ``bipartite`` (0 or 1).
+    Edges have ``sign``: +1, -1, or 0 where a clause holds both literals of the variable.
+
+    >>> formula = FactorGraph.from_clauses([[1, -2], [2, 3]], n=4)
+    >>> formula.n, formula.m, formula.edges[2, "c1"]["sign"]
+    (4, 2, -1)
+    >>> nx.shortest_path(formula, 1, 3)
+    [1, 'c1', 2, 'c2', 3]
+    """
+
+    frozen = True
+    add_node = add_nodes_from = remove_node = remove_nodes_from = refuse_change
+    add_edge = add_edges_from = add_weighted_edges_from = remove_edge = remove_edges_from = refuse_change
+    clear = clear_edges = update = refuse_change
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
+        # networkx calls the class with no arguments to get an empty graph that it can fill.
+        return object.__new__(cls) if arguments else nx.Graph(**keywords)
+
+    def __init__(
+        self,
+        arrays: Clauses,
+        attributes: Mapping[str, Any] | None = None,
+        tautologies: np.ndarray = _NO_POSITIONS,
+        names: tuple[Names, Names] | None = None,
+    ) -> None:
+        """Wrap arrays that are known to be valid. Users call the ``from_`` methods."""
+        if not isinstance(arrays, Clauses):
+            raise InputError("build a FactorGraph with from_clauses, from_networkx or from_pysat")
+        self.arrays = arrays
+        self.tautologies = tautologies
+        self.variable_names, self.clause_names = names or (Numbered(arrays.n), Numbered(arrays.m, CLAUSE_PREFIX))
+        self.graph = dict(attributes or {})
+        self.__networkx_cache__: dict[str, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FactorGraph, (self.arrays, self.graph, self.tautologies, (self.variable_names, self.clause_names))
+
+    def __repr__(self) -> str:
+        return f"FactorGraph with {self.n:,} variables and {self.m:,} clauses"
+
+    __str__ = __repr__
+
+    @classmethod
+    def from_arrays(
+        cls, arrays: Clauses, attributes: Mapping[str, Any] | None = None, names: tuple[Names, Names] | None = None
+    ) -> "FactorGraph":
+        """Take over arrays whose literals are in range but may repeat."""
+        kept, tautological = drop_repeats(*arrays)
+        return cls(arrays._replace(literals=arrays.literals[:kept]), attributes, np.flatnonzero(tautological), names)
+
+    @classmethod
+    def from_clauses(cls, clauses: Iterable[Iterable[int]], n: int | None = None) -> "FactorGraph":
+        """Build from lists of signed whole numbers, of any widths. ``n`` defaults to the largest variable."""
+        return cls.from_arrays(pack(clauses, n))
+
+    @classmethod
+    def from_pysat(cls, cnf: "CNF", n: int | None = None) -> "FactorGraph":
+        """Build from pysat's ``CNF``. Its file reader forgets unused last variables; ``n`` restores them."""
+        if any(getattr(cnf, extra, None) for extra in ("atmosts", "soft")) or not hasattr(cnf, "clauses"):
+            raise InputError("only plain clauses can be converted, not cardinality constraints or weights")
+        return cls.from_clauses(cnf.clauses, cnf.nv if n is None else n)
+
+    @classmethod
+    def from_networkx(cls, graph: nx.Graph) -> "FactorGraph":
+        """Build from a graph with the attributes above, of which ``kind`` or ``bipartite`` is enough."""
+        if graph.is_directed() or graph.is_multigraph():
+            raise InputError(f"a factor graph is simple and undirected, not a {type(graph).__name__}")
+        kinds = {node: _kind(node, attributes) for node, attributes in graph.nodes(data=True)}
+        variables = in_natural_order([node for node, kind in kinds.items() if kind == "variable"])
+        clauses = in_natural_order([node for node, kind in kinds.items() if kind == "clause"], CLAUSE_PREFIX)
+        number = {variable: position + 1 for position, variable in enumerate(variables)}
+        lists: dict[Hashable, list[int]] = {clause: [] for clause in clauses}
+        for one, other, sign in graph.edges(data="sign"):
+            if kinds[one] == kinds[other]:
+                raise InputError(f"not a factor graph: the edge {one!r}, {other!r} joins two {kinds[one]}s")
+            if sign not in (-1, 0, 1):
+                raise InputError(f"not a factor graph: the edge {one!r}, {other!r} has sign {sign!r}, not +1 or -1")
+            variable, clause = (one, other) if one in number else (other, one)
+            lists[clause] += [int(sign) * number[variable]] if sign else [number[variable], -number[variable]]
+        names = names_from(variables), names_from(clauses, CLAUSE_PREFIX)
+        return cls.from_arrays(pack(lists.values(), len(variables)), graph.graph, names)
+
+    def to_clauses(self) -> list[list[int]]:
+        """The clauses as lists of signed numbers; variable ``i`` is ``variable_names[i - 1]``."""
+        return self.arrays.as_lists()
+
+    def to_networkx(self) -> nx.Graph:
+        """A plain graph that can be edited."""
+        return self.copy()
+
+    def to_pysat(self) -> "CNF":
+        from pysat.formula import CNF
+
+        cnf = CNF()
+        cnf.clauses, cnf.nv = self.to_clauses(), self.n
+        return cnf
+
+    @property
+    def n(self) -> int:
+        """The number of variables."""
+        return self.arrays.n
+
+    @property
+    def m(self) -> int:
+        """The number of clauses."""
+        return self.arrays.m
+
+    @cached_property
+    def occurrences(self) -> Occurrences:
+        return occurrences_of(self.arrays)
+
+    @property
+    def constraints(self) -> "FactorGraph":
+        """This formula without its tautologies, which every algorithm ignores."""
+        return self._without_tautologies if len(self.tautologies) else self
+
+    @cached_property
+    def _without_tautologies(self) -> "FactorGraph":
+        return self.with_clauses(np.delete(np.arange(self.m), self.tautologies))
+
+    def with_clauses(self, chosen: np.ndarray) -> "FactorGraph":
+        """The formula on the same variables with the clauses at the chosen positions, which keep their names."""
+        names = self.variable_names, Selected(self.clause_names, chosen)
+        tautologies = np.flatnonzero(np.isin(chosen, self.tautologies))
+        return FactorGraph(self.arrays.select(chosen), None, tautologies, names)
+
+    def number_of_literal(self, literal: Literal) -> int:
+        """The signed number that the arrays use for a literal. Raises `InputError` if the formula lacks it."""
+        if isinstance(literal, numbers.Integral):
+            name, sign = abs(int(literal)), np.sign(int(literal))
+        elif isinstance(literal, tuple) and len(literal) == 2 and literal[1] in (-1, 1):
+            name, sign = literal  # type: ignore[assignment]
+        else:
+            raise InputError(f"a literal is a signed whole number or a pair (variable, +1 or -1), not {literal!r}")
+        if (position := self.variable_names.position(name)) is None:
+            raise InputError(f"the formula has no variable {name!r}, so no literal {literal}")
+        return int(sign) * (position + 1)
+
+    def numbers_of_literals(self, literals: Iterable[Literal]) -> np.ndarray:
+        return np.array([self.number_of_literal(literal) for literal in literals], np.int32)
+
+    def position_of_variable(self, name: Hashable) -> int:
+        """The position of a variable in arrays. Raises `InputError` if the formula lacks it."""
+        if (position := self.variable_names.position(name)) is None:
+            raise InputError(f"the formula has no variable {name!r}")
+        return position
+
+    def literals_of_numbers(self, signed: np.ndarray) -> list[Any]:
+        """The inverse of `numbers_of_literals`: signed numbers where the names allow, otherwise pairs."""
+        if isinstance(self.variable_names, Numbered):
+            return signed.tolist()
+        pairs = [(self.variable_names[abs(number) - 1], 1 if number > 0 else -1) for number in signed.tolist()]
+        return [sign * name if isinstance(name, int) and name > 0 else (name, sign) for name, sign in pairs]
+
+    def by_variable(self, values: np.ndarray) -> Any:
+        """One value for each variable: the array itself if they are ``1, ..., n``, else a dict by name."""
+        return _by_name(self.variable_names, values)
+
+    def by_clause(self, values: np.ndarray) -> Any:
+        """One value for each clause: the array itself if they are ``"c1", ..., "cm"``, else a dict by name."""
+        return _by_name(self.clause_names, values)
+
+    def number_of_edges(self, u: Hashable = None, v: Hashable = None) -> int:
+        if u is not None or len(self.tautologies):
+            return super().number_of_edges(u, v)
+        return len(self.arrays.literals)
+
+    def size(self, weight: str | None = None) -> float:
+        return super().size(weight) if weight is not None or len(self.tautologies) else self.number_of_edges()
+
+    @cached_property
+    def _node(self) -> NodeMapping:
+        return NodeMapping(self.variable_names, self.clause_names, lambda _: _VARIABLE, lambda _: _CLAUSE)
+
+    @cached_property
+    def _adj(self) -> NodeMapping:
+        return NodeMapping(self.variable_names, self.clause_names, self._variable_row, self._clause_row)
+
+    def _variable_row(self, position: int) -> dict[Hashable, Attributes]:
+        starts, clauses, entries = self.occurrences
+        span = slice(starts[2 * position], starts[2 * position + 2])
+        ends = sorted(zip(clauses[span].tolist(), self.arrays.literals[entries[span]].tolist(), strict=True))
+        return _row((self.clause_names[clause], literal) for clause, literal in ends)
+
+    def _clause_row(self, position: int) -> dict[Hashable, Attributes]:
+        _, starts, literals = self.arrays
+        own = sorted(literals[starts[position] : starts[position + 1]].tolist(), key=abs)
+        return _row((self.variable_names[abs(literal) - 1], literal) for literal in own)
+
+
+def _row(ends: Iterable[tuple[Hashable, int]]) -> dict[Hashable, Attributes]:
+    row: dict[Hashable, Attributes] = {}
+    for neighbour, literal in ends:
+        row[neighbour] = _SIGNS[0 if neighbour in row else 1 if literal > 0 else -1]
+    return row
+
+
+def _by_name(names: Names, values: np.ndarray) -> Any:
+    return values if isinstance(names, Numbered) else dict(zip(names, values.tolist(), strict=True))
+
+
+def _kind(node: Hashable, attributes: Mapping[str, Any]) -> str:
+    kind = attributes.get("kind", {0: "variable", 1: "clause"}.get(attributes.get("bipartite", -1)))
+    if kind not in ("variable", "clause"):
+        raise InputError(f"not a factor graph: node {node!r} needs kind='variable' or kind='clause'")
+    return kind
+
+
+def as_factor_graph(graph: nx.Graph) -> FactorGraph:
+    """What every public function does with its first argument."""
+    if isinstance(graph, FactorGraph):
+        return graph
+    if isinstance(graph, nx.Graph):
+        return FactorGraph.from_networkx(graph)
+    raise InputError(f"expected a factor graph, not a {type(graph).__name__}; see FactorGraph.from_clauses")

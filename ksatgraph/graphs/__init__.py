@@ -1,0 +1,1 @@
+"""Graphs that know nothing of satisfiability."""

@@ -1,0 +1,1 @@
+"""Distributions of log-odds, as populations and on grids."""
