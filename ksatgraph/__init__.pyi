@@ -6,3 +6,13 @@ from .formula.dimacs import write_dimacs as write_dimacs
 from .formula.ensembles import galton_watson_tree as galton_watson_tree
 from .formula.ensembles import random_formula as random_formula
 from .formula.factor_graph import FactorGraph as FactorGraph
+from .counting.elimination.planner import Plan as Plan
+from .counting.queries import Count as Count
+from .counting.queries import Samples as Samples
+from .counting.queries import count as count
+from .counting.queries import count_models as count_models
+from .counting.queries import joint_marginals as joint_marginals
+from .counting.queries import log_partition as log_partition
+from .counting.queries import marginals as marginals
+from .counting.queries import plan as plan
+from .counting.queries import sample as sample

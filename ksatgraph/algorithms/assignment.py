@@ -1,0 +1,59 @@
+"""Setting variables: the formula that is left, and the values that unit clauses then force."""
+
+import numpy as np
+
+from ksatgraph._support.jit import kernel
+from ksatgraph.formula.clauses import Clauses, Occurrences
+
+
+def values_of(literals: np.ndarray, n: int) -> np.ndarray | None:
+    """+1 or -1 for the variables of these literals and 0 for the others; None if two literals clash."""
+    values = np.zeros(n, np.int8)
+    if len(literals):
+        positions, signs = np.abs(literals) - 1, np.sign(literals)
+        values[positions] = signs
+        if (values[positions] != signs).any():
+            return None
+    return values
+
+
+@kernel
+def propagate_units(clauses: Clauses, occurrences: Occurrences, values: np.ndarray) -> None:
+    """Extend ``values`` until no clause has exactly one literal that is not false, and that one unset."""
+    _, starts, literals = clauses
+    possible = np.zeros(len(starts) - 1, np.int32)
+    for clause in range(len(possible)):
+        for literal in literals[starts[clause] : starts[clause + 1]]:
+            possible[clause] += values[abs(literal) - 1] * literal >= 0
+    units = list(np.flatnonzero(possible == 1))
+    while units:
+        clause = units.pop()
+        for literal in literals[starts[clause] : starts[clause + 1]]:
+            if values[abs(literal) - 1] == 0:
+                values[abs(literal) - 1] = np.sign(literal)
+                falsified = 2 * abs(literal) - 2 + (literal > 0)
+                for other in occurrences.clauses[occurrences.starts[falsified] : occurrences.starts[falsified + 1]]:
+                    possible[other] -= 1
+                    if possible[other] == 1:
+                        units.append(np.int64(other))
+
+
+@kernel
+def restrict(starts: np.ndarray, literals: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Drop satisfied clauses and false literals. Return the starts, the literals and the clauses kept."""
+    new_starts = np.zeros(len(starts), np.int32)
+    new_literals = np.empty(len(literals), np.int32)
+    kept = np.empty(len(starts), np.int32)
+    count = 0
+    for clause in range(len(starts) - 1):
+        end, satisfied = new_starts[count], False
+        for entry in range(starts[clause], starts[clause + 1]):
+            truth = values[abs(literals[entry]) - 1] * literals[entry]
+            satisfied |= truth > 0
+            new_literals[end] = literals[entry]
+            end += truth == 0
+        if not satisfied:
+            kept[count] = clause
+            count += 1
+            new_starts[count] = end
+    return new_starts[: count + 1], new_literals[: new_starts[count]], kept[:count]

@@ -1,0 +1,95 @@
+"""The ``elimination`` engine."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import numpy as np
+
+from ksatgraph._support.budget import Budget, format_duration
+from ksatgraph._support.errors import LimitError
+from ksatgraph._support.progress import progress_bar
+from ksatgraph.counting.elimination import floats, integers
+from ksatgraph.counting.elimination.planner import Planner, Schedule
+from ksatgraph.counting.engine import Engine
+from ksatgraph.counting.residual import Residual
+
+DEFAULT_SECONDS = 3600.0
+_LONGEST_SECONDS = 1e8
+_BACKWARD_RUNS = 3
+_BAR_SECONDS = 0.3
+
+
+class Elimination(Engine):
+    """Plans for what will be asked: ``exact`` for `count`, and ``keep`` for `marginals` or `sample`."""
+
+    name = "elimination"
+
+    def __init__(self, residual: Residual, budget: Budget, *, exact: bool = False, keep: bool = False) -> None:
+        super().__init__(residual, budget)
+        self.keep = keep
+        runs = (_BACKWARD_RUNS if keep else 1) + (integers.primes_needed(residual.expected_bits) if exact else 0)
+        self.planner = Planner(residual.clauses, budget, runs)
+
+    @property
+    def allowed_seconds(self) -> float:
+        """The longest predicted run that is started, in seconds of one core."""
+        return self.budget.workers * min(max(DEFAULT_SECONDS, self.budget.timeout or 0), _LONGEST_SECONDS)
+
+    def prepare(self) -> bool:
+        """Finish planning, and say whether the run is within reach."""
+        self.planner.improve(ceiling=self.allowed_seconds)
+        if self.planner.seconds <= self.allowed_seconds:
+            self.planner.fit_memory(self.keep)
+        return self.planner.seconds <= self.allowed_seconds
+
+    def refusal(self) -> LimitError:
+        plan = self.planner.plan(self.keep)
+        over = "" if plan.complete else "over "
+        return LimitError(
+            f"out of reach: elimination has width {over}{plan.width} and would take {over or 'about '}"
+            f"{format_duration(plan.seconds / self.budget.workers)}; a --timeout that long allows it, "
+            "and --method search tries Ganak"
+        )
+
+    @cached_property
+    def _schedule(self) -> Schedule:
+        if not self.prepare():
+            raise self.refusal()
+        return self.planner.schedule()
+
+    @contextmanager
+    def _progress(self, runs: float) -> Iterator[floats.Advance]:
+        if runs * self._schedule.seconds < _BAR_SECONDS:
+            yield lambda _: None
+            return
+        with progress_bar("eliminating", runs * self.planner.plan().operations) as bar:
+            try:
+                yield lambda operations: bar.update(min(operations, bar.total - bar.n))
+            except BaseException:
+                self.budget.abandon()
+                raise
+
+    def count(self) -> int:
+        with self._progress(1 + integers.primes_needed(self.residual.expected_bits)) as advance:
+            return integers.count(self._schedule, self.budget, advance)
+
+    def _rounded(self, log_z: float) -> float:
+        """A small number of models is a whole number, which makes log 1 exactly 0."""
+        if self.residual.beta == math.inf and -math.inf < log_z < 20:
+            return math.log(round(math.exp(log_z)))
+        return log_z
+
+    def log_partition(self) -> float:
+        with self._progress(1) as advance:
+            return self._rounded(floats.log_partition(self._schedule, self.residual.beta, self.budget, advance))
+
+    def marginals(self) -> tuple[float, np.ndarray]:
+        with self._progress(_BACKWARD_RUNS) as advance:
+            log_z, marginals = floats.marginals(self._schedule, self.residual.beta, self.budget, advance)
+        return self._rounded(log_z), marginals
+
+    def sample(self, samples: int, rng: np.random.Generator) -> np.ndarray | None:
+        with self._progress(1 + any(len(part.sliced) for part in self._schedule.parts)) as advance:
+            return floats.sample(self._schedule, self.residual.beta, samples, rng, self.budget, advance)

@@ -1,0 +1,230 @@
+"""A first contraction tree in near-linear time: always sum out the index that leaves the smallest table.
+
+Steps that cannot make a table larger come first. They peel leaves and chains, in first-in first-out order,
+which keeps the tree of a long path balanced and so its big integers cheap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ksatgraph._support.jit import helper, kernel
+from ksatgraph.counting.elimination.network import LEAF_RANK, Network
+from ksatgraph.counting.elimination.tree import Tree
+
+MAX_RANK = 90
+DONE, TOO_WIDE, FULL = range(3)
+_PEELING = 2
+_NODES, _ENTRIES, _STAMP = range(3)
+
+
+class _State(NamedTuple):
+    """The tree so far. The tables of an index are a linked list through ``head`` and ``link``."""
+
+    left: np.ndarray
+    right: np.ndarray
+    starts: np.ndarray
+    ranks: np.ndarray
+    bags: np.ndarray
+    alive: np.ndarray
+    scopes: np.ndarray
+    owner: np.ndarray
+    link: np.ndarray
+    head: np.ndarray
+    degree: np.ndarray
+    seen: np.ndarray
+    bucket: np.ndarray
+    counters: np.ndarray
+
+
+@helper
+def _append_index(state: _State, node: int, index: int) -> None:
+    entry = state.counters[_ENTRIES]
+    state.counters[_ENTRIES] += 1
+    state.scopes[entry], state.owner[entry], state.link[entry] = index, node, state.head[index]
+    state.head[index] = entry
+    state.ranks[node] += 1
+
+
+@helper
+def _new_node(state: _State, one: int, other: int) -> int:
+    node = state.counters[_NODES]
+    state.counters[_NODES] += 1
+    state.left[node], state.right[node], state.starts[node] = one, other, state.counters[_ENTRIES]
+    state.ranks[node], state.bags[node], state.alive[node] = 0, 0, True
+    return node
+
+
+@helper
+def _multiply(state: _State, one: int, other: int) -> int:
+    """Replace two tables by their product."""
+    node = _new_node(state, one, other)
+    state.alive[one] = state.alive[other] = False
+    i, i_end = state.starts[one], state.starts[one] + state.ranks[one]
+    j, j_end = state.starts[other], state.starts[other] + state.ranks[other]
+    while i < i_end or j < j_end:
+        x = state.scopes[i] if i < i_end else len(state.head)
+        y = state.scopes[j] if j < j_end else len(state.head)
+        i, j = i + (x <= y), j + (y <= x)
+        state.bags[node] += 1
+        state.degree[min(x, y)] -= x == y
+        if state.degree[min(x, y)] > 1:
+            _append_index(state, node, min(x, y))
+    return node
+
+
+@helper
+def _collect(state: _State, index: int) -> tuple[int, int]:
+    """Put an index's tables in the bucket. Return their number, and the score: the rank that they would leave."""
+    state.counters[_STAMP] += 1
+    count = union = largest = 0
+    previous, entry = -1, state.head[index]
+    while entry >= 0 and union <= MAX_RANK + 1:
+        node = state.owner[entry]
+        if state.alive[node]:
+            state.bucket[count] = node
+            count, previous, largest = count + 1, entry, max(largest, state.ranks[node])
+            for position in range(state.starts[node], state.starts[node] + state.ranks[node]):
+                union += state.seen[state.scopes[position]] != state.counters[_STAMP]
+                state.seen[state.scopes[position]] = state.counters[_STAMP]
+        elif previous < 0:
+            state.head[index] = state.link[entry]
+        else:
+            state.link[previous] = state.link[entry]
+        entry = state.link[entry]
+    harmless = union - 1 <= max(_PEELING, min(largest, LEAF_RANK))
+    return count, _PEELING if harmless else min(union - 1, MAX_RANK + 1)
+
+
+@helper
+def _multiply_bucket(state: _State, count: int) -> int:
+    """Multiply the tables in the bucket, small ones first and in balanced rounds."""
+    while count > 1:
+        smallest = second = 2 * MAX_RANK
+        for position in range(count):
+            rank = state.ranks[state.bucket[position]]
+            smallest, second = min(smallest, rank), min(second, max(smallest, rank))
+        kept, waiting = 0, -1
+        for position in range(count):
+            node = state.bucket[position]
+            if state.ranks[node] <= second:
+                if waiting < 0:
+                    waiting = node
+                    continue
+                node, waiting = _multiply(state, waiting, node), -1
+            state.bucket[kept] = node
+            kept += 1
+        if waiting >= 0:
+            state.bucket[kept] = waiting
+        count = kept + (waiting >= 0)
+    return state.bucket[0]
+
+
+@helper
+def _absorb_vectors(state: _State) -> None:
+    """Multiply each table of one index into a neighbour, so that the core has fewer tables to arrange."""
+    for index in range(len(state.head)):
+        count, host = 0, -1
+        entry = state.head[index] if state.degree[index] > 1 else -1
+        while entry >= 0:
+            node = state.owner[entry]
+            if state.alive[node] and state.ranks[node] == 1:
+                state.bucket[count] = node
+                count += 1
+            elif state.alive[node]:
+                host = node
+            entry = state.link[entry]
+        if count and host >= 0:
+            _multiply(state, _multiply_bucket(state, count), host)
+
+
+@helper
+def _requeue(queue: np.ndarray, index: int, score: int) -> None:
+    """Move an index to the back of a score's ring, or with score 0 out of all rings.
+
+    A row is the previous member, the next one and the score. The rings' own rows come last, in reverse.
+    """
+    queue[queue[index, 0], 1], queue[queue[index, 1], 0] = queue[index, 1], queue[index, 0]
+    ring = len(queue) - 1 - score
+    last = queue[ring, 0]
+    queue[index, 0], queue[index, 1], queue[index, 2] = last, ring, score
+    queue[last, 1] = queue[ring, 0] = index
+
+
+@helper
+def _eliminate_all(state: _State, queue: np.ndarray) -> tuple[int, int]:
+    """Return how it ended, and the number of nodes once peeling was over."""
+    level, peeled = _PEELING, -1
+    while level <= MAX_RANK:
+        index = queue[len(queue) - 1 - level, 1]
+        if index >= len(state.head):
+            if peeled < 0:
+                if state.counters[_ENTRIES] + LEAF_RANK * (len(state.left) - state.counters[_NODES]) > len(state.link):
+                    return FULL, peeled
+                _absorb_vectors(state)
+                peeled = state.counters[_NODES]
+            level += 1
+        elif state.degree[index] < 2:
+            _requeue(queue, index, 0)
+        else:
+            count, score = _collect(state, index)
+            if score > level:
+                _requeue(queue, index, score)
+                continue
+            if state.counters[_ENTRIES] + count * (score + 2) > len(state.link):
+                return FULL, peeled
+            node = _multiply_bucket(state, count)
+            for position in range(state.starts[node], state.starts[node] + state.ranks[node]):
+                # A lower bound is enough here: the true score is taken when the index comes up.
+                bound = max(queue[state.scopes[position], 2], state.ranks[node]) - 1
+                bound = _PEELING if bound <= LEAF_RANK else bound
+                _requeue(queue, state.scopes[position], bound)
+                level = min(level, bound)
+    return TOO_WIDE if queue[len(queue) - 1 - level, 1] < len(state.head) else DONE, peeled
+
+
+@kernel
+def _attempt(network: Network, capacity: int) -> tuple[int, Tree, np.ndarray]:
+    leaves, indices = len(network.ranks), network.indices
+    nodes, entries = np.empty((4, 2 * leaves), np.int32), np.empty((2, capacity), np.int32)
+    state = _State(
+        left=nodes[0],
+        right=nodes[1],
+        starts=np.empty(2 * leaves, np.int64),
+        ranks=nodes[2],
+        bags=nodes[3],
+        alive=np.zeros(2 * leaves, np.bool_),
+        scopes=np.empty(capacity, np.int32),
+        owner=entries[0],
+        link=entries[1],
+        head=np.full(indices, -1, np.int32),
+        degree=np.zeros(indices, np.int32),
+        seen=np.zeros(indices, np.int64),
+        bucket=np.empty(leaves, np.int32),
+        counters=np.zeros(3, np.int64),
+    )
+    for leaf in range(leaves):
+        _new_node(state, np.int64(-1), np.int64(-1))
+        for place in range(network.ranks[leaf]):
+            _append_index(state, leaf, network.scopes[leaf, place])
+            state.degree[network.scopes[leaf, place]] += 1
+    queue = np.empty((indices + MAX_RANK + 2, 3), np.int32)
+    for row in range(len(queue)):
+        queue[row, 0] = queue[row, 1] = row
+    for index in range(indices):
+        _requeue(queue, index, _PEELING)
+    status, peeled = _eliminate_all(state, queue)
+    used = state.counters[_NODES]
+    left, right, ranks, bags = state.left[:used], state.right[:used], state.ranks[:used], state.bags[:used]
+    scopes = state.scopes[: state.counters[_ENTRIES]]
+    tree = Tree(left, right, state.starts[:used], ranks, bags, scopes, leaves, peeled, indices)
+    return status, tree, np.flatnonzero(state.alive).astype(np.int32)
+
+
+def greedy_tree(network: Network) -> tuple[Tree, np.ndarray] | None:
+    """The forest and its roots, one for each component; None if a table would pass `MAX_RANK` indices."""
+    capacity = 8 * len(network.ranks) + 2**14
+    while (attempt := _attempt(network, capacity))[0] == FULL:
+        capacity = min(3 * capacity, 2**31 - 1)
+    status, tree, roots = attempt
+    return (tree, roots) if status == DONE else None

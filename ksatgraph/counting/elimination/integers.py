@@ -1,0 +1,170 @@
+"""The exact number of models of a schedule.
+
+Tables whose entries fit 53 bits are computed in doubles, and the remaining small ones as big integers. A costly
+core is run modulo enough primes, and its count is put together by the Chinese remainder theorem.
+"""
+
+import functools
+import math
+import queue
+from collections.abc import Iterable
+
+import gmpy2
+import numpy as np
+
+from ksatgraph._support.budget import Budget
+from ksatgraph._support.jit import kernel
+from ksatgraph._support.threads import thread_map
+from ksatgraph.counting.elimination import floats
+from ksatgraph.counting.elimination.contraction import EXPONENT, FLOATS, PRIME_LIMIT
+from ksatgraph.counting.elimination.floats import Advance
+from ksatgraph.counting.elimination.machine import Machine
+from ksatgraph.counting.elimination.network import ALLOWED, LEAF_RANK
+from ksatgraph.counting.elimination.planner import BYTES_PER_ENTRY, Part, Schedule
+from ksatgraph.counting.elimination.program import Program, build_program
+from ksatgraph.counting.elimination.tree import Tree, subtree_costs
+
+_EXACT_BITS = 52
+_BITS_PER_PRIME = 23.9
+_BIG_INTEGER_OPERATIONS_PER_STEP = 200
+_NO_INDICES = np.zeros(0, np.int32)
+
+Table = list[int]
+
+
+def primes_needed(bits: float) -> int:
+    return math.ceil((bits + 1) / _BITS_PER_PRIME)
+
+
+@kernel
+def _fits_doubles(tree: Tree) -> np.ndarray:
+    """Whether each node's entries are certain to be exact in doubles: each is at most 2 to the indices summed."""
+    summed = np.zeros(len(tree.left), np.int64)
+    for node in range(tree.leaves, len(summed)):
+        summed[node] = summed[tree.left[node]] + summed[tree.right[node]] + tree.bags[node] - tree.ranks[node]
+    return summed <= _EXACT_BITS
+
+
+@kernel
+def _whole_numbers(program: Program, tables: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """The entries of all outputs, one table after another."""
+    size = 0
+    for slot in program.outputs:
+        size += 1 << program.ranks[slot]
+    numbers, size = np.empty(size, np.int64), 0
+    for slot in program.outputs:
+        for entry in range(1 << program.ranks[slot]):
+            numbers[size] = math.ldexp(tables[program.offsets[slot] + entry], int(state[slot, EXPONENT]))
+            size += 1
+    return numbers
+
+
+def _in_doubles(schedule: Schedule, roots: np.ndarray, budget: Budget) -> np.ndarray:
+    tree = schedule.tree
+    program = build_program(tree, roots, tree.left < 0, _NO_INDICES, False, False)
+    machine = Machine(program, budget, 1, lambda _: None)
+    allowed = schedule.network.codes[program.nodes[program.inputs]] == ALLOWED
+    machine.forward(allowed.astype(float), tree.ranks, 0, FLOATS)
+    return _whole_numbers(program, machine.tables, machine.state)
+
+
+@functools.lru_cache(maxsize=4096)
+def _terms(*masks: int) -> list[tuple[int, ...]]:
+    """For each assignment of a step's indices, its entry in each of the three tables."""
+    bits = np.arange((masks[1] | masks[2]).bit_length())
+    assignments = np.arange(2 ** len(bits))[:, None] >> bits & 1
+    entries = [assignments[:, mask >> bits & 1 == 1] @ (1 << bits[: mask.bit_count()]) for mask in masks]
+    return list(zip(*(column.tolist() for column in entries), strict=True))
+
+
+def _exact_tables(schedule: Schedule, roots: np.ndarray, small: np.ndarray, budget: Budget) -> list[Table]:
+    """The tables of some nodes, in the order of their scopes."""
+    if not len(roots):
+        return []
+    program = build_program(schedule.tree, roots, small, _NO_INDICES, False, False)
+    numbers = _in_doubles(schedule, program.nodes[program.inputs], budget).tolist()
+    ends = np.cumsum(1 << program.ranks[program.inputs].astype(np.int64)).tolist()
+    tables = {slot: numbers[start:end] for slot, start, end in zip(program.inputs.tolist(), [0, *ends], ends, strict=False)}
+    zero = gmpy2.mpz(0)
+    for product, one, other, *masks in program.steps.tolist():
+        budget.check()
+        first, second = tables.pop(one), tables.pop(other)
+        tables[product] = table = [zero] * (1 << masks[0].bit_count())
+        for entry, i, j in _terms(*masks):
+            table[entry] += gmpy2.mul(first[i], second[j])
+    return [tables[slot] for slot in program.outputs.tolist()]
+
+
+def _product(factors: Iterable[int]) -> int:
+    """A balanced product, which keeps the cost near that of its last multiplication."""
+    level = [gmpy2.mpz(1), *map(gmpy2.mpz, factors)]
+    while len(level) > 1:
+        level = [math.prod(level[start : start + 2]) for start in range(0, len(level), 2)]
+    return level[0]
+
+
+@functools.lru_cache(maxsize=64)
+def _primes(count: int) -> tuple[int, ...]:
+    primes = [PRIME_LIMIT]
+    for _ in range(count):
+        primes.append(int(gmpy2.prev_prime(primes[-1])))
+    return tuple(primes[1:])
+
+
+def _by_primes(schedule: Schedule, part: Part, small: np.ndarray, budget: Budget, advance: Advance) -> int:
+    tree = schedule.tree
+    log_z = floats.log_partition(Schedule(schedule.network, tree, [part], schedule.seconds), math.inf, budget, advance)
+    if log_z == -math.inf:
+        return 0
+    program = build_program(tree, part.roots, np.arange(len(small)) < tree.peeled, part.sliced, True, False)
+    tables = _exact_tables(schedule, program.nodes[program.inputs], small, budget)
+    divisors = [gmpy2.gcd(*table) for table in tables]
+    common = _product(divisors)
+    rows = [
+        [int(entry // divisor) for entry in table] + [0] * (2**LEAF_RANK - len(table))
+        for table, divisor in zip(tables, divisors, strict=True)
+    ]
+    inputs = np.array(rows, np.int64 if max(map(max, rows)) < 2**62 else object)
+    primes = _primes(primes_needed(log_z / math.log(2) - common.bit_length() + 1))
+    # Whole runs side by side keep the cores busier than shared steps, where memory allows one copy each.
+    tables_bytes = BYTES_PER_ENTRY * program.size * budget.workers
+    copies = budget.workers if tables_bytes < 2**20 or tables_bytes < budget.memory / 2 else 1
+    idle: queue.SimpleQueue[Machine] = queue.SimpleQueue()
+    for _ in range(copies):
+        idle.put(Machine(program, budget, budget.workers // copies, advance))
+
+    def residue(prime: int) -> int:
+        values = ((inputs + prime // 2) % prime - prime // 2).astype(float)
+        machine, total = idle.get(), 0
+        try:
+            for piece in range(2 ** len(part.sliced)):
+                machine.forward(values, tree.ranks, piece, float(prime))
+                total += math.prod(int(entry) for entry in machine.tables[program.offsets[program.outputs]])
+        finally:
+            idle.put(machine)
+        return total
+
+    count, modulus = gmpy2.mpz(0), gmpy2.mpz(1)
+    threads = copies if schedule.seconds > 2e-4 else 1
+    for prime, value in zip(primes, thread_map(residue, primes, threads), strict=True):
+        count += modulus * ((value - count % prime) * pow(modulus % prime, -1, prime) % prime)
+        modulus *= prime
+    return count * common
+
+
+def count(schedule: Schedule, budget: Budget, advance: Advance) -> int:
+    tree, factors = schedule.tree, []
+    small = _fits_doubles(tree)
+    operations, _, steps, widths = subtree_costs(tree.left, tree.right, tree.ranks, tree.bags).T
+    for part in schedule.parts:
+        roots = part.roots
+        costly = (operations[roots] > _BIG_INTEGER_OPERATIONS_PER_STEP * steps[roots]) | (widths[roots] > 10)
+        costly |= len(part.sliced) > 0
+        tiny = small[roots] & (len(part.sliced) == 0) & (~costly | (widths[roots] <= 16))
+        if tiny.any():
+            counts, repeats = np.unique(_in_doubles(schedule, roots[tiny], budget), return_counts=True)
+            factors += [gmpy2.mpz(value) ** power for value, power in zip(counts.tolist(), repeats.tolist(), strict=True)]
+        factors += [table[0] for table in _exact_tables(schedule, roots[~tiny & ~costly], small, budget)]
+        for root in roots[~tiny & costly]:
+            factors.append(_by_primes(schedule, Part(np.array([root]), part.sliced), small, budget, advance))
+    return int(_product(factors))

@@ -1,0 +1,103 @@
+"""Running a program: loading its inputs, and sharing its large steps among threads."""
+
+import threading
+from collections.abc import Callable
+
+import numpy as np
+
+from ksatgraph._support.budget import Budget
+from ksatgraph._support.jit import kernel
+from ksatgraph._support.threads import thread_map
+from ksatgraph.counting.elimination import contraction
+from ksatgraph.counting.elimination.contraction import EXPONENT, HIGH, LOGARITHMS, LOW, NOISE, Workspace
+from ksatgraph.counting.elimination.network import LEAF_RANK
+from ksatgraph.counting.elimination.program import ALIGNMENT, Program
+
+_PIECE_BITS, _LOGARITHM_PIECE_BITS, _SHARED_BITS = 30, 23, 20
+_QUOTA_BITS = 26
+
+_thread = threading.local()
+
+
+def _aligned_empty(entries: int) -> np.ndarray:
+    array = np.empty(entries + ALIGNMENT)
+    return array[-array.__array_interface__["data"][0] // array.itemsize % ALIGNMENT :][:entries]
+
+
+def _scratch() -> tuple[np.ndarray, np.ndarray]:
+    if not hasattr(_thread, "scratch"):
+        _thread.scratch = _aligned_empty(contraction.SCRATCH_ENTRIES), np.zeros(contraction.OFFSETS_SHAPE, np.int64)
+        _thread.scratch[0][:] = 0
+    return _thread.scratch
+
+
+@kernel
+def _load_inputs(space: Workspace, program: Program, values: np.ndarray, ranks: np.ndarray, piece: int) -> None:
+    for position, slot in enumerate(program.inputs):
+        high, low = 0.0, np.inf
+        for entry in range(1 << program.ranks[slot]):
+            source = 0
+            for index in range(min(ranks[program.nodes[slot]], LEAF_RANK)):
+                place = program.places[position, index]
+                source |= ((entry >> place if place >= 0 else piece >> ~place) & 1) << index
+            value = space.tables[space.offsets[slot] + entry] = values[position, source]
+            high, low = max(high, value), min(low, value) if value > 0 else low
+        state = space.state[slot]
+        state[EXPONENT], state[HIGH], state[LOW], state[NOISE] = 0.0, high, low, 0.0
+
+
+def _pieces(step: np.ndarray, bits: int) -> tuple[int, list[int]]:
+    """Cut a step along up to ``bits`` of the product's indices, each time halving the larger factor."""
+    product, one, other = step[3:].tolist()
+    free, fixed = one | other, [0]
+    for _ in range(bits):
+        larger = one if (one & free).bit_count() > (other & free).bit_count() else other
+        if candidates := product & free & larger or product & free:
+            bit = 1 << (candidates.bit_length() - 1)
+            free, fixed = free ^ bit, fixed + [value | bit for value in fixed]
+    return free, fixed
+
+
+class Machine:
+    """The memory of one program. ``advance`` is told of the operations done."""
+
+    def __init__(self, program: Program, budget: Budget, workers: int, advance: Callable[[float], object]) -> None:
+        self.program, self.budget, self.workers, self.advance = program, budget, workers, advance
+        self.tables = _aligned_empty(program.size)
+        self.state = np.empty((len(program.offsets), 4))
+        self.modulus = contraction.FLOATS
+
+    def workspace(self) -> Workspace:
+        return Workspace(self.tables, self.program.offsets, self.state, self.modulus, *_scratch())
+
+    def forward(self, values: np.ndarray, ranks: np.ndarray, piece: int, modulus: float) -> None:
+        """Run the program on one slice. ``values`` has a row for each input, and ``ranks`` is the tree's."""
+        self.modulus = modulus
+        _load_inputs(self.workspace(), self.program, values, ranks, piece)
+        self.run(self.program.steps)
+
+    def run(self, steps: np.ndarray) -> None:
+        piece_bits = _LOGARITHM_PIECE_BITS if self.modulus == LOGARITHMS else _PIECE_BITS
+        large_bag = _SHARED_BITS if self.workers > 1 else min(piece_bits, _QUOTA_BITS)
+        space, position = self.workspace(), 0
+        while position < len(steps):
+            self.budget.check()
+            start = position
+            position, operations = contraction.run_steps(space, steps, start, large_bag, 2.0 ** (piece_bits - 6))
+            self.advance(operations)
+            if position == start:
+                self._run_in_pieces(steps[position], piece_bits)
+                position += 1
+
+    def _run_in_pieces(self, step: np.ndarray, piece_bits: int) -> None:
+        bag, largest = int(step[4] | step[5]).bit_count(), max(mask.bit_count() for mask in step[3:].tolist())
+        free, fixed = _pieces(step, max(bag - piece_bits, largest - _QUOTA_BITS, (self.workers - 1).bit_length()))
+
+        def run_piece(values: int) -> tuple[float, float]:
+            self.budget.check()
+            extremes = contraction.contract(self.workspace(), step, free, values)
+            self.advance(2.0 ** free.bit_count())
+            return extremes
+
+        highs, lows = zip(*thread_map(run_piece, fixed, self.workers), strict=True)
+        contraction.record(self.workspace(), step, max(highs), min(lows))

@@ -1,0 +1,160 @@
+"""A tree as a list of instructions, with a place in one array for every table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ksatgraph._support.jit import helper, kernel
+from ksatgraph.counting.elimination.network import LEAF_RANK
+from ksatgraph.counting.elimination.tree import Tree, order_children, postorder
+
+ALIGNMENT = 8
+_BAG_LIMIT = 64
+
+
+class Program(NamedTuple):
+    """Tables are numbered by slot. A step is three slots and three masks: product, first and second factor.
+
+    All tables of a program order their indices alike. So a step's indices can be numbered from 0, a mask
+    says which of them a table has, and extracting those bits from an assignment gives the entry's position.
+
+    ``nodes`` is each slot's node of the tree, and ``inputs`` and ``outputs`` are the slots of the leaves and
+    roots. ``places`` has, for each index of an input, its bit in the table, or ``~j`` if it is sliced index
+    ``j``. ``offsets`` locates each table in an array of ``size`` entries. A program that keeps its tables
+    has a second half of slots for their gradients.
+    """
+
+    steps: np.ndarray
+    nodes: np.ndarray
+    inputs: np.ndarray
+    outputs: np.ndarray
+    places: np.ndarray
+    ranks: np.ndarray
+    offsets: np.ndarray
+    size: int
+
+
+@helper
+def _insert_scope(tree: Tree, node: int, keys: np.ndarray, bag: np.ndarray, count: int) -> int:
+    """Add a node's unsliced indices to a bag that is sorted by key. Return the new count."""
+    for entry in range(tree.starts[node], tree.starts[node] + tree.ranks[node]):
+        key = keys[tree.scopes[entry]]
+        position = count
+        while position and bag[position - 1] > key:
+            position -= 1
+        if key >= 0 and not (position and bag[position - 1] == key):
+            for later in range(count, position, -1):
+                bag[later] = bag[later - 1]
+            bag[position] = key
+            count += 1
+    return count
+
+
+@helper
+def _place(bag: np.ndarray, key: int) -> int:
+    position = 0
+    while bag[position] != key:
+        position += 1
+    return position
+
+
+@helper
+def _mask(tree: Tree, node: int, keys: np.ndarray, bag: np.ndarray) -> int:
+    mask = 0
+    for entry in range(tree.starts[node], tree.starts[node] + tree.ranks[node]):
+        if keys[tree.scopes[entry]] >= 0:
+            mask |= 1 << _place(bag, keys[tree.scopes[entry]])
+    return mask
+
+
+@helper
+def _aligned(offset: int, rank: int) -> int:
+    return -(-offset // ALIGNMENT) * ALIGNMENT if rank > LEAF_RANK else offset
+
+
+@kernel
+def _lay_out(steps: np.ndarray, ranks: np.ndarray, outputs: np.ndarray, keep: bool) -> tuple[np.ndarray, int]:
+    """Inputs and outputs get places of their own. Other tables go on two stacks that grow towards each other.
+
+    A product goes on the stack that its factors are not on, so nothing is ever moved and no gap opens. A
+    gradient lives exactly as long as its table would have, in reversed time, so it can take that place.
+    """
+    slots = len(ranks)
+    side, stacked = np.zeros(slots, np.int8), np.zeros(slots, np.bool_)
+    for step in range(len(steps) - 1, -1, -1):
+        side[steps[step, 1]] = side[steps[step, 2]] = 1 - side[steps[step, 0]]
+        stacked[steps[step, 0]] = True
+    for slot in outputs:
+        stacked[slot] = False
+    offsets = np.empty(slots * (1 + keep), np.int64)
+    passing = offsets[slots * keep :]
+    base = 0
+    for position in range(len(offsets)):
+        slot = position % slots
+        if position < slots * keep or not stacked[slot]:
+            offsets[position] = _aligned(base, ranks[slot])
+            base = offsets[position] + (1 << ranks[slot])
+    base = _aligned(base, _BAG_LIMIT)
+    heights, peak = np.zeros(2, np.int64), 0
+    for step in range(len(steps)):
+        for column in range(3):
+            slot = steps[step, column]
+            if stacked[slot]:
+                size = max(1 << ranks[slot], ALIGNMENT)
+                if column == 0:
+                    passing[slot] = heights[side[slot]] + size * side[slot]
+                heights[side[slot]] += -size if column else size
+                peak = max(peak, heights[0] + heights[1])
+    for slot in range(slots):
+        if stacked[slot]:
+            passing[slot] = base + (peak - passing[slot] if side[slot] else passing[slot])
+    return offsets, base + peak
+
+
+@kernel
+def build_program(tree: Tree, roots: np.ndarray, ends: np.ndarray, sliced: np.ndarray, fast: bool, keep: bool) -> Program:
+    """The program that computes the roots from the nodes where ``ends`` is true.
+
+    A ``fast`` program gives the lowest bits to the indices that are summed last, so that they stay put from
+    step to step and long runs of memory are read and written. Any other orders indices as scopes do.
+    """
+    order_children(tree.left, tree.right, tree.ranks, postorder(tree.left, tree.right, roots, ends), ends)
+    nodes = postorder(tree.left, tree.right, roots, ends)
+    slot_of, keys = np.empty(len(tree.left), np.int32), np.empty(tree.indices, np.int64)
+    input_count = 0
+    for slot, node in enumerate(nodes):
+        slot_of[node] = slot
+        input_count += ends[node]
+        for entry in range(tree.starts[node], tree.starts[node] + tree.ranks[node]):
+            keys[tree.scopes[entry]] = ((len(nodes) - slot) * fast << 32) + tree.scopes[entry]
+    for position, index in enumerate(sliced):
+        keys[index] = ~position
+    steps = np.empty((len(nodes) - input_count, 6), np.int64)
+    inputs, places = np.empty(input_count, np.int32), np.zeros((input_count, LEAF_RANK), np.int8)
+    ranks, bag = np.empty(len(nodes), np.int8), np.empty(_BAG_LIMIT, np.int64)
+    step = np.int64(0)
+    for slot, node in enumerate(nodes):
+        ranks[slot] = _insert_scope(tree, node, keys, bag, np.int64(0))
+        if ends[node]:
+            inputs[slot - step] = slot
+            for place in range(min(tree.ranks[node], LEAF_RANK)):
+                key = keys[tree.scopes[tree.starts[node] + place]]
+                places[slot - step, place] = key if key < 0 else _place(bag, key)
+        else:
+            count = _insert_scope(tree, tree.left[node], keys, bag, np.int64(ranks[slot]))
+            _insert_scope(tree, tree.right[node], keys, bag, count)
+            for column, member in enumerate((node, tree.left[node], tree.right[node])):
+                steps[step, column], steps[step, 3 + column] = slot_of[member], _mask(tree, member, keys, bag)
+            step += 1
+    outputs = np.empty(len(roots), np.int32)
+    for position, root in enumerate(roots):
+        outputs[position] = slot_of[root]
+    offsets, size = _lay_out(steps, ranks, outputs, keep)
+    return Program(steps, nodes, inputs, outputs, places, ranks, offsets, size)
+
+
+def backward_steps(program: Program) -> np.ndarray:
+    """The steps that give each factor's gradient, as the product's gradient times the other factor."""
+    steps = program.steps[::-1, [1, 0, 2, 4, 3, 5, 2, 0, 1, 5, 3, 4]].reshape(-1, 6)
+    steps[:, :2] += len(program.nodes)
+    return np.ascontiguousarray(steps)

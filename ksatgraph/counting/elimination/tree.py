@@ -1,0 +1,86 @@
+"""Contraction trees: the order in which tables are multiplied in pairs, and what that costs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ksatgraph._support.jit import kernel
+
+# The cost model, in seconds of one core. It steers plans and is never read from a clock, so plans repeat.
+SECONDS_PER_OPERATION = 3e-11
+SECONDS_PER_ENTRY = 8e-10
+SECONDS_PER_STEP = 1e-7
+
+
+class Tree(NamedTuple):
+    """A forest whose first nodes are the network's tables. Any other is the product of ``left`` and ``right``.
+
+    The indices of node ``t`` are ``scopes[starts[t]:][:ranks[t]]``, increasing; those that no other table
+    holds have been summed out. ``bags`` counts the indices of both factors. The nodes below ``peeled`` are
+    the network's tables and the products that remove its leaves and chains; the others are the core.
+    """
+
+    left: np.ndarray
+    right: np.ndarray
+    starts: np.ndarray
+    ranks: np.ndarray
+    bags: np.ndarray
+    scopes: np.ndarray
+    leaves: int
+    peeled: int
+    indices: int
+
+
+@kernel
+def postorder(left: np.ndarray, right: np.ndarray, roots: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The nodes under the roots, children first, without descending from a node where ``ends`` is true."""
+    order = np.empty(len(left), np.int32)
+    # The pending nodes grow from the front of the same array that the finished ones fill from the back.
+    pending, done = len(roots), len(order)
+    for position in range(pending):
+        order[position] = roots[position]
+    while pending:
+        pending -= 1
+        node = order[pending]
+        if not ends[node]:
+            order[pending], order[pending + 1] = left[node], right[node]
+            pending += 2
+        done -= 1
+        order[done] = node
+    return order[done:].copy()
+
+
+@kernel
+def order_children(
+    left: np.ndarray, right: np.ndarray, ranks: np.ndarray, nodes: np.ndarray, ends: np.ndarray
+) -> float:
+    """Put first the child that makes the peak of live entries smaller. Return the last node's peak."""
+    peak = np.empty(len(left))
+    for node in nodes:
+        peak[node] = 2.0 ** ranks[node]
+        if not ends[node]:
+            one, other = left[node], right[node]
+            if peak[one] - 2.0 ** ranks[one] < peak[other] - 2.0 ** ranks[other]:
+                left[node], right[node] = one, other = other, one
+            held = 2.0 ** ranks[one]
+            peak[node] = max(peak[one], held + peak[other], held + 2.0 ** ranks[other] + peak[node])
+    return peak[nodes[-1]]
+
+
+@kernel
+def subtree_costs(left: np.ndarray, right: np.ndarray, ranks: np.ndarray, bags: np.ndarray) -> np.ndarray:
+    """Rows of operations, entries, steps and largest rank under each node, for children numbered first."""
+    costs = np.zeros((len(left), 4), np.float32)
+    for node in range(len(left)):
+        costs[node, 1], costs[node, 3] = 2.0 ** ranks[node], ranks[node]
+        if left[node] >= 0:
+            costs[node, 0], costs[node, 2] = 2.0 ** bags[node], 1
+            for child in (left[node], right[node]):
+                for column in range(3):
+                    costs[node, column] += costs[child, column]
+                costs[node, 3] = max(costs[node, 3], costs[child, 3])
+    return costs
+
+
+def predicted_seconds(operations: float, entries: float, steps: float) -> float:
+    return SECONDS_PER_OPERATION * operations + SECONDS_PER_ENTRY * entries + SECONDS_PER_STEP * steps

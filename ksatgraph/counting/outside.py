@@ -1,0 +1,50 @@
+"""Running an outside counter in a child process, since neither can be interrupted or limited otherwise."""
+
+import contextlib
+import math
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+import psutil
+
+from ksatgraph._support.budget import POLL_SECONDS, Budget
+from ksatgraph._support.errors import LimitError
+from ksatgraph._support.jit import working_clock
+from ksatgraph._support.memory import format_size
+from ksatgraph._support.progress import progress_bar
+from ksatgraph.formula.clauses import Clauses
+
+
+def run_outside(counter: str, clauses: Clauses, request: Any, budget: Budget, allowance: float = math.inf) -> Any:
+    """Return the child's answer, or None once ``allowance`` seconds have passed. No process is left behind."""
+    command = [sys.executable, "-P", "-m", "ksatgraph.counting.outside_child", str(os.getpid())]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    end = working_clock() + allowance
+    with tempfile.TemporaryFile() as job, progress_bar(counter, None) as bar:
+        pickle.dump((counter, clauses.n, clauses.starts.tobytes(), clauses.literals.tobytes(), request), job)
+        job.seek(0)
+        with subprocess.Popen(command, stdin=job, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment) as child:
+            try:
+                while (output := _output(child)) is None:
+                    budget.check()
+                    bar.update()
+                    if working_clock() > end:
+                        return None
+                    if psutil.Process(child.pid).memory_info().rss > budget.memory:
+                        raise LimitError(f"out of memory: {counter} passed the limit of {format_size(budget.memory)}")
+            finally:
+                child.kill()
+    if child.returncode:
+        last_words = output[1].decode(errors="replace").strip().rpartition("\n")[2].strip()
+        raise LimitError(f"{counter} stopped with status {child.returncode}, perhaps out of memory: {last_words}")
+    return pickle.loads(output[0])
+
+
+def _output(child: subprocess.Popen[bytes]) -> tuple[bytes, bytes] | None:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        return child.communicate(timeout=POLL_SECONDS)
+    return None
