@@ -22,10 +22,10 @@ _FIRST_ROUND_SECONDS = 0.01
 _CHEAP_SECONDS = 0.1
 _FEW_BITS, _FEW_MODELS = 7, 500
 _NARROW = 8
-_DENSE = 0.42
+_BITS_PER_WIDTH = 1.4
 _UNIFORM_SHARE = 0.9
 _RANDOM_SEARCH_VARIABLES = 400
-_LONG_TRIAL, _SHORT_TRIAL, _LONGEST_SHORT_TRIAL = 2.0, 0.03, 3.0
+_LONG_TRIAL, _SHORT_TRIAL, _LONGEST_SHORT_TRIAL = 2.0, 0.02, 3.0
 
 
 def check_method(method: str, beta: float) -> None:
@@ -36,15 +36,17 @@ def check_method(method: str, beta: float) -> None:
         ddnnf.require()
 
 
-def _search_allowance(residual: Residual, predicted: float) -> float:
-    """Search gains from propagation, which dense and structured formulas have and sparse random ones lack."""
+def _search_allowance(elimination: Elimination) -> float:
+    """Search pays for the number of models, and elimination for the width. Structure helps search beyond that."""
+    residual, planner, workers = elimination.residual, elimination.planner, elimination.budget.workers
     widths = np.bincount(np.diff(residual.clauses.starts))
     looks_random = widths.max() >= _UNIFORM_SHARE * residual.clauses.m
     if looks_random and widths.argmax() > 2 and residual.clauses.n > _RANDOM_SEARCH_VARIABLES:
         return 0.0
-    if residual.density > _DENSE or not looks_random:
-        return _LONG_TRIAL * predicted
-    return min(_SHORT_TRIAL * predicted, _LONGEST_SHORT_TRIAL)
+    if residual.expected_bits < _BITS_PER_WIDTH * planner.width or not looks_random:
+        return _LONG_TRIAL * planner.seconds / workers
+    planner.improve(ceiling=elimination.allowed_seconds)
+    return min(_SHORT_TRIAL * planner.seconds / workers, _LONGEST_SHORT_TRIAL)
 
 
 def _automatic(residual: Residual, budget: Budget, exact: bool, keep: bool) -> Engine:
@@ -60,13 +62,13 @@ def _automatic(residual: Residual, budget: Budget, exact: bool, keep: bool) -> E
     if not (search.is_installed() or (keep and ddnnf.is_installed())):
         return elimination
     outside = ddnnf.Ddnnf(residual, budget, keep=True) if keep and ddnnf.is_installed() else search.Search(residual, budget)
-    allowance = _search_allowance(residual, predicted)
+    allowance = _search_allowance(elimination)
     if planner.seconds > elimination.allowed_seconds:
         allowance = min(allowance, budget.timeout or DEFAULT_SECONDS)
     elif keep and isinstance(outside, search.Search):
         allowance /= residual.clauses.n
     try:
-        if allowance > _CHEAP_SECONDS and outside.attempt(allowance):
+        if allowance > 2 * _CHEAP_SECONDS and outside.attempt(allowance):
             return outside
     except LimitError:
         # A trial that ran out of memory leaves elimination, which can be sliced; one that ran out of time, nothing.

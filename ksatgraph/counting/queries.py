@@ -209,5 +209,4 @@ def plan(formula: nx.Graph, *, exact: bool = True, marginals: bool = False, **op
     if query.residual is None:
         return Plan(width=0, operations=0, memory=0, seconds=0)
     elimination = Elimination(query.residual, query.budget, exact=exact and query.beta == math.inf, keep=marginals)
-    elimination.prepare()
-    return elimination.planner.plan(marginals)
+    return elimination.plan()

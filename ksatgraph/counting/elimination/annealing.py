@@ -23,6 +23,9 @@ class Core(NamedTuple):
     right: np.ndarray
     sets: np.ndarray
 
+    def copy(self) -> "Core":
+        return Core(self.left.copy(), self.right.copy(), self.sets.copy())
+
 
 @kernel
 def extract_core(tree: Tree, nodes: np.ndarray) -> tuple[Core, np.ndarray]:

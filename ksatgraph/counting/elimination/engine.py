@@ -11,7 +11,8 @@ from ksatgraph._support.budget import Budget, format_duration
 from ksatgraph._support.errors import LimitError
 from ksatgraph._support.progress import progress_bar
 from ksatgraph.counting.elimination import floats, integers
-from ksatgraph.counting.elimination.planner import Planner, Schedule
+from ksatgraph.counting.elimination.machine import Advance
+from ksatgraph.counting.elimination.planner import Plan, Planner, Schedule
 from ksatgraph.counting.engine import Engine
 from ksatgraph.counting.residual import Residual
 
@@ -37,31 +38,36 @@ class Elimination(Engine):
         """The longest predicted run that is started, in seconds of one core."""
         return self.budget.workers * min(max(DEFAULT_SECONDS, self.budget.timeout or 0), _LONGEST_SECONDS)
 
-    def prepare(self) -> bool:
-        """Finish planning, and say whether the run is within reach."""
+    @cached_property
+    def within_reach(self) -> bool:
+        """Whether the run can be started. Asking finishes the planning."""
         self.planner.improve(ceiling=self.allowed_seconds)
         if self.planner.seconds <= self.allowed_seconds:
             self.planner.fit_memory(self.keep)
         return self.planner.seconds <= self.allowed_seconds
 
+    def plan(self) -> Plan:
+        """The finished plan."""
+        _ = self.within_reach
+        return self.planner.plan(self.keep)
+
     def refusal(self) -> LimitError:
-        plan = self.planner.plan(self.keep)
-        over = "" if plan.complete else "over "
-        return LimitError(
-            f"out of reach: elimination has width {over}{plan.width} and would take {over or 'about '}"
-            f"{format_duration(plan.seconds / self.budget.workers)}; a --timeout that long allows it, "
-            "and --method search tries Ganak"
-        )
+        plan = self.plan()
+        cost = "is far too wide to finish"
+        if plan.complete:
+            duration = format_duration(plan.seconds / self.budget.workers)
+            cost = f"has width {plan.width} and would take about {duration}, which only a --timeout that long allows"
+        return LimitError(f"out of reach: elimination {cost}; --method search tries Ganak")
 
     @cached_property
     def _schedule(self) -> Schedule:
-        if not self.prepare():
-            raise self.refusal()
         return self.planner.schedule()
 
     @contextmanager
-    def _progress(self, runs: float) -> Iterator[floats.Advance]:
-        if runs * self._schedule.seconds < _BAR_SECONDS:
+    def _progress(self, runs: float) -> Iterator[Advance]:
+        if not self.within_reach:
+            raise self.refusal()
+        if self.planner.seconds < _BAR_SECONDS:
             yield lambda _: None
             return
         with progress_bar("eliminating", runs * self.planner.plan().operations) as bar:

@@ -4,20 +4,18 @@ Floats are tried first. If underflow may have mattered, the part is run again on
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.seeds import generator, resolve_seed
 from ksatgraph._support.simd import extract_bits, popcount
 from ksatgraph.counting.elimination.contraction import EXPONENT, FLOATS, LOGARITHMS, NOISE, Workspace
-from ksatgraph.counting.elimination.machine import Machine
+from ksatgraph.counting.elimination.machine import Advance, Machine, Machines
 from ksatgraph.counting.elimination.network import LEAF_RANK, Network
 from ksatgraph.counting.elimination.planner import Part, Schedule
 from ksatgraph.counting.elimination.program import Program, backward_steps, build_program
-
-Advance = Callable[[float], object]
 
 _TOLERANCE = 1e-14
 _LARGEST_FLOAT_BETA = 600
@@ -116,61 +114,78 @@ def _draw(
 
 
 class _Run:
-    """One part on its machine."""
+    """One part on its machines."""
 
     def __init__(self, schedule: Schedule, part: Part, beta: float, keep: bool, budget: Budget, advance: Advance) -> None:
-        self.network, self.tree, self.beta = schedule.network, schedule.tree, beta
+        self.network, self.tree, self.beta, self.budget = schedule.network, schedule.tree, beta, budget
         self.program = build_program(self.tree, part.roots, self.tree.left < 0, part.sliced, True, keep)
-        self.machine = Machine(self.program, budget, budget.workers, advance)
+        self.pieces = range(2 ** len(part.sliced))
+        self.machines = Machines(self.program, len(self.pieces), budget, advance)
         self.leaves = self.program.nodes[self.program.inputs]
-        self.pieces = 2 ** len(part.sliced)
         self.use(LOGARITHMS if _LARGEST_FLOAT_BETA < beta < math.inf else FLOATS)
 
     def use(self, modulus: float) -> None:
         weights = [0.0, 1.0, math.exp(-self.beta)] if modulus == FLOATS else [-math.inf, 0.0, -self.beta]
         self.modulus, self.values = modulus, np.array(weights).take(self.network.codes.take(self.leaves, axis=0))
 
-    def forward(self, piece: int) -> tuple[float, float]:
-        self.machine.forward(self.values, self.tree.ranks, piece, self.modulus)
-        return _log_result(self.machine.workspace(), self.program.outputs)
-
-    def all_slices(self, visit: Callable[[int, float], bool] | None = None) -> np.ndarray | None:
-        """log Z of each slice, or None if floats were not enough, after which logarithms are in use."""
-        results, sound = np.empty((self.pieces, 2)), True
-        for piece in range(self.pieces):
-            results[piece] = self.forward(piece)
-            if visit and results[piece, 0] > -math.inf:
-                sound &= visit(piece, results[piece, 0])
-        value, most = np.logaddexp.reduce(results).tolist()
-        if sound and most <= value + _TOLERANCE:
-            return results[:, 0]
-        self.use(LOGARITHMS)
-        return None
+    def forward(self, machine: Machine, piece: int) -> tuple[float, float]:
+        machine.forward(self.values, self.tree.ranks, piece, self.modulus)
+        return _log_result(machine.workspace(), self.program.outputs)
 
     def log_weights(self) -> np.ndarray:
-        while (weights := self.all_slices()) is None:
-            pass
-        return weights
+        """log Z of each slice."""
+        results = np.array(list(self.machines.map(self.forward, self.pieces)))
+        value, most = np.logaddexp.reduce(results).tolist()
+        if most <= value + _TOLERANCE:
+            return results[:, 0]
+        self.use(LOGARITHMS)
+        return self.log_weights()
 
     def marginals(self) -> tuple[float, np.ndarray]:
         """log Z, and the marginal of each index of each leaf."""
-        steps, machine = backward_steps(self.program), self.machine
-        seeds = self.program.outputs + len(self.program.nodes)
-        log_z, mean = -math.inf, np.zeros((len(self.leaves), LEAF_RANK))
+        steps, seeds = backward_steps(self.program), self.program.outputs + len(self.program.nodes)
+        log_z = log_most = -math.inf
+        mean = np.zeros((len(self.leaves), LEAF_RANK))
 
-        def add_slice(piece: int, log_weight: float) -> bool:
-            nonlocal log_z, mean
+        def both_passes(machine: Machine, piece: int) -> tuple[float, float, np.ndarray]:
+            value, most = self.forward(machine, piece)
+            if value == -math.inf:
+                return value, most, mean
             machine.tables[self.program.offsets[seeds]] = self.modulus == FLOATS
             machine.state[seeds] = 0, 1, 1, 0
             machine.run(steps)
             marginals, sound = _input_marginals(machine.workspace(), self.program, piece)
-            if sound:
-                log_z = float(np.logaddexp(log_z, log_weight))
-                share = math.exp(log_weight - log_z)
-                mean = (1 - share) * mean + share * marginals
-            return sound
+            return value if sound else -math.inf, most, marginals
 
-        return self.marginals() if self.all_slices(add_slice) is None else (log_z, mean)
+        for value, most, marginals in self.machines.map(both_passes, self.pieces):
+            log_z, log_most = np.logaddexp([log_z, log_most], [value, most]).tolist()
+            if value > -math.inf:
+                mean = mean + math.exp(value - log_z) * (marginals - mean)
+        if log_most <= log_z + _TOLERANCE:
+            return log_z, mean
+        self.use(LOGARITHMS)
+        return self.marginals()
+
+    def sample(self, rng: np.random.Generator, models: np.ndarray) -> bool:
+        """Fill in this part's variables, and say whether it has a model."""
+        log_weights, steps = self.log_weights(), self.program.steps
+        if log_weights.max() == -math.inf:
+            return False
+        weights = np.exp(log_weights - log_weights.max())
+        pieces, seed = rng.choice(len(weights), len(models), p=weights / weights.sum()), resolve_seed(rng)
+        terms = np.exp2(np.bitwise_count((steps[:, 4] | steps[:, 5]) & ~steps[:, 3]), dtype=float).sum()
+
+        def draw(machine: Machine, piece: int) -> None:
+            if len(self.pieces) > 1:
+                self.forward(machine, piece)
+            rows, own = np.flatnonzero(pieces == piece), generator(seed, piece)
+            for batch in np.array_split(rows, math.ceil(len(rows) * min(1, terms / _SAMPLED_ENTRIES))):
+                self.budget.check()
+                uniforms = own.random((len(batch), len(steps)))
+                _draw(machine.workspace(), self.program, self.network, piece, uniforms, batch, models)
+
+        list(self.machines.map(draw, np.unique(pieces).tolist()))
+        return True
 
 
 def log_partition(schedule: Schedule, beta: float, budget: Budget, advance: Advance) -> float:
@@ -197,22 +212,5 @@ def sample(
 ) -> np.ndarray | None:
     """Independent samples as rows of truth values; None if there is no model."""
     models = np.zeros((samples, schedule.network.variables), bool)
-    for part in schedule.parts:
-        run = _Run(schedule, part, beta, True, budget, advance)
-        log_weights = run.log_weights()
-        if log_weights.max() == -math.inf:
-            return None
-        weights = np.exp(log_weights - log_weights.max())
-        pieces = rng.choice(run.pieces, samples, p=weights / weights.sum())
-        steps = run.program.steps
-        terms = np.exp2(np.bitwise_count((steps[:, 4] | steps[:, 5]) & ~steps[:, 3]), dtype=float).sum()
-        for piece in np.unique(pieces).tolist():
-            if run.pieces > 1:
-                run.forward(piece)
-            rows = np.flatnonzero(pieces == piece)
-            for batch in np.array_split(rows, math.ceil(len(rows) * min(1, terms / _SAMPLED_ENTRIES))):
-                budget.check()
-                uniforms = rng.random((len(batch), len(steps)))
-                _draw(run.machine.workspace(), run.program, schedule.network, piece, uniforms, batch, models)
-        del run
-    return models
+    satisfiable = all(_Run(schedule, part, beta, True, budget, advance).sample(rng, models) for part in schedule.parts)
+    return models if satisfiable else None

@@ -13,9 +13,12 @@ from ksatgraph.counting.elimination.network import LEAF_RANK, Network
 from ksatgraph.counting.elimination.tree import Tree
 
 MAX_RANK = 90
+CROWDED_RANK, _CROWD = 24, 20_000
+"""With this many indices left, none of which leaves a smaller table, the search is given up early."""
+
 DONE, TOO_WIDE, FULL = range(3)
 _PEELING = 2
-_NODES, _ENTRIES, _STAMP = range(3)
+_NODES, _ENTRIES, _STAMP, _OPEN = range(4)
 
 
 class _State(NamedTuple):
@@ -70,6 +73,8 @@ def _multiply(state: _State, one: int, other: int) -> int:
         state.degree[min(x, y)] -= x == y
         if state.degree[min(x, y)] > 1:
             _append_index(state, node, min(x, y))
+        else:
+            state.counters[_OPEN] -= 1
     return node
 
 
@@ -164,6 +169,8 @@ def _eliminate_all(state: _State, queue: np.ndarray) -> tuple[int, int]:
                 _absorb_vectors(state)
                 peeled = state.counters[_NODES]
             level += 1
+            if level > CROWDED_RANK and state.counters[_OPEN] > _CROWD:
+                return TOO_WIDE, peeled
         elif state.degree[index] < 2:
             _requeue(queue, index, 0)
         else:
@@ -201,7 +208,7 @@ def _attempt(network: Network, capacity: int) -> tuple[int, Tree, np.ndarray]:
         degree=np.zeros(indices, np.int32),
         seen=np.zeros(indices, np.int64),
         bucket=np.empty(leaves, np.int32),
-        counters=np.zeros(3, np.int64),
+        counters=np.array([0, 0, 0, indices]),
     )
     for leaf in range(leaves):
         _new_node(state, np.int64(-1), np.int64(-1))
@@ -221,10 +228,10 @@ def _attempt(network: Network, capacity: int) -> tuple[int, Tree, np.ndarray]:
     return status, tree, np.flatnonzero(state.alive).astype(np.int32)
 
 
-def greedy_tree(network: Network) -> tuple[Tree, np.ndarray] | None:
-    """The forest and its roots, one for each component; None if a table would pass `MAX_RANK` indices."""
-    capacity = 8 * len(network.ranks) + 2**14
+def greedy_tree(network: Network) -> tuple[Tree, np.ndarray] | int:
+    """The forest and its roots, one for each component; or the width at which the search was given up."""
+    capacity = min(24 * len(network.ranks) + 2**12, 2**31 - 1)
     while (attempt := _attempt(network, capacity))[0] == FULL:
         capacity = min(3 * capacity, 2**31 - 1)
     status, tree, roots = attempt
-    return (tree, roots) if status == DONE else None
+    return (tree, roots) if status == DONE else int(tree.ranks.max())

@@ -5,8 +5,8 @@ core is run modulo enough primes, and its count is put together by the Chinese r
 """
 
 import functools
+import itertools
 import math
-import queue
 from collections.abc import Iterable
 
 import gmpy2
@@ -14,13 +14,11 @@ import numpy as np
 
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.jit import kernel
-from ksatgraph._support.threads import thread_map
 from ksatgraph.counting.elimination import floats
 from ksatgraph.counting.elimination.contraction import EXPONENT, FLOATS, PRIME_LIMIT
-from ksatgraph.counting.elimination.floats import Advance
-from ksatgraph.counting.elimination.machine import Machine
+from ksatgraph.counting.elimination.machine import Advance, Machine, Machines
 from ksatgraph.counting.elimination.network import ALLOWED, LEAF_RANK
-from ksatgraph.counting.elimination.planner import BYTES_PER_ENTRY, Part, Schedule
+from ksatgraph.counting.elimination.planner import Part, Schedule
 from ksatgraph.counting.elimination.program import Program, build_program
 from ksatgraph.counting.elimination.tree import Tree, subtree_costs
 
@@ -113,7 +111,7 @@ def _primes(count: int) -> tuple[int, ...]:
 
 def _by_primes(schedule: Schedule, part: Part, small: np.ndarray, budget: Budget, advance: Advance) -> int:
     tree = schedule.tree
-    log_z = floats.log_partition(Schedule(schedule.network, tree, [part], schedule.seconds), math.inf, budget, advance)
+    log_z = floats.log_partition(Schedule(schedule.network, tree, [part]), math.inf, budget, advance)
     if log_z == -math.inf:
         return 0
     program = build_program(tree, part.roots, np.arange(len(small)) < tree.peeled, part.sliced, True, False)
@@ -126,27 +124,18 @@ def _by_primes(schedule: Schedule, part: Part, small: np.ndarray, budget: Budget
     ]
     inputs = np.array(rows, np.int64 if max(map(max, rows)) < 2**62 else object)
     primes = _primes(primes_needed(log_z / math.log(2) - common.bit_length() + 1))
-    # Whole runs side by side keep the cores busier than shared steps, where memory allows one copy each.
-    tables_bytes = BYTES_PER_ENTRY * program.size * budget.workers
-    copies = budget.workers if tables_bytes < 2**20 or tables_bytes < budget.memory / 2 else 1
-    idle: queue.SimpleQueue[Machine] = queue.SimpleQueue()
-    for _ in range(copies):
-        idle.put(Machine(program, budget, budget.workers // copies, advance))
+    pieces = 2 ** len(part.sliced)
 
-    def residue(prime: int) -> int:
-        values = ((inputs + prime // 2) % prime - prime // 2).astype(float)
-        machine, total = idle.get(), 0
-        try:
-            for piece in range(2 ** len(part.sliced)):
-                machine.forward(values, tree.ranks, piece, float(prime))
-                total += math.prod(int(entry) for entry in machine.tables[program.offsets[program.outputs]])
-        finally:
-            idle.put(machine)
-        return total
+    def residue(machine: Machine, run: int) -> int:
+        prime = primes[run // pieces]
+        machine.forward(((inputs + prime // 2) % prime - prime // 2).astype(float), tree.ranks, run % pieces, float(prime))
+        return int(machine.tables[program.offsets[program.outputs[0]]])
 
+    runs = range(len(primes) * pieces)
+    residues = Machines(program, len(runs), budget, advance).map(residue, runs)
     count, modulus = gmpy2.mpz(0), gmpy2.mpz(1)
-    threads = copies if schedule.seconds > 2e-4 else 1
-    for prime, value in zip(primes, thread_map(residue, primes, threads), strict=True):
+    for prime in primes:
+        value = sum(itertools.islice(residues, pieces))
         count += modulus * ((value - count % prime) * pow(modulus % prime, -1, prime) % prime)
         modulus *= prime
     return count * common

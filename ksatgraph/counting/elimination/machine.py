@@ -1,7 +1,9 @@
 """Running a program: loading its inputs, and sharing its large steps among threads."""
 
+import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +13,13 @@ from ksatgraph._support.threads import thread_map
 from ksatgraph.counting.elimination import contraction
 from ksatgraph.counting.elimination.contraction import EXPONENT, HIGH, LOGARITHMS, LOW, NOISE, Workspace
 from ksatgraph.counting.elimination.network import LEAF_RANK
+from ksatgraph.counting.elimination.planner import BYTES_PER_ENTRY, TABLE_SHARE
 from ksatgraph.counting.elimination.program import ALIGNMENT, Program
 
+Advance = Callable[[float], object]
+Outcome = TypeVar("Outcome")
+
+_THREADED_ENTRIES, _RUNS_PER_WAVE = 2**15, 32
 _PIECE_BITS, _LOGARITHM_PIECE_BITS, _SHARED_BITS = 30, 23, 20
 _QUOTA_BITS = 26
 
@@ -61,7 +68,7 @@ def _pieces(step: np.ndarray, bits: int) -> tuple[int, list[int]]:
 class Machine:
     """The memory of one program. ``advance`` is told of the operations done."""
 
-    def __init__(self, program: Program, budget: Budget, workers: int, advance: Callable[[float], object]) -> None:
+    def __init__(self, program: Program, budget: Budget, workers: int, advance: Advance) -> None:
         self.program, self.budget, self.workers, self.advance = program, budget, workers, advance
         self.tables = _aligned_empty(program.size)
         self.state = np.empty((len(program.offsets), 4))
@@ -101,3 +108,26 @@ class Machine:
 
         highs, lows = zip(*thread_map(run_piece, fixed, self.workers), strict=True)
         contraction.record(self.workspace(), step, max(highs), min(lows))
+
+
+class Machines:
+    """Runs a program many times: side by side where memory allows a copy for each thread, else sharing its steps."""
+
+    def __init__(self, program: Program, runs: int, budget: Budget, advance: Advance) -> None:
+        copies_bytes = program.size * BYTES_PER_ENTRY * budget.workers
+        side_by_side = runs > 1 and program.size > _THREADED_ENTRIES and copies_bytes < budget.memory * TABLE_SHARE
+        self.copies = min(runs, budget.workers) if side_by_side else 1
+        self._idle: queue.SimpleQueue[Machine] = queue.SimpleQueue()
+        for _ in range(self.copies):
+            self._idle.put(Machine(program, budget, 1 if self.copies > 1 else budget.workers, advance))
+
+    def map(self, function: Callable[[Machine, int], Outcome], items: Sequence[int]) -> Iterator[Outcome]:
+        def call(item: int) -> Outcome:
+            machine = self._idle.get()
+            try:
+                return function(machine, item)
+            finally:
+                self._idle.put(machine)
+
+        for first in range(0, len(items), wave := _RUNS_PER_WAVE * self.copies):
+            yield from thread_map(call, items[first : first + wave], self.copies)

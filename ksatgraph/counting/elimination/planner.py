@@ -10,23 +10,25 @@ from ksatgraph._support.errors import LimitError
 from ksatgraph._support.memory import format_size
 from ksatgraph._support.threads import thread_map
 from ksatgraph.counting.elimination.annealing import STAGES, Core, anneal, extract_core, graft_core, measure
-from ksatgraph.counting.elimination.greedy import MAX_RANK, greedy_tree
-from ksatgraph.counting.elimination.network import Network, build_network
+from ksatgraph.counting.elimination.greedy import greedy_tree
+from ksatgraph.counting.elimination.network import LEAF_RANK, Network, build_network
 from ksatgraph.counting.elimination.slicing import footprint, slice_best_index
 from ksatgraph.counting.elimination.tree import Tree, postorder, predicted_seconds, subtree_costs
 from ksatgraph.formula.clauses import Clauses
 
 BYTES_PER_ENTRY = 8
-_TABLE_SHARE = 0.8
-_LARGEST_FOOTPRINT = 2.0**29
+TABLE_SHARE = 0.8
+_SMALL_FOOTPRINT, _LARGEST_FOOTPRINT = 2.0**20, 2.0**30
+_MOST_CHOSEN_SLICES = 20
+_SECONDS_PER_FRESH_ENTRY, _CACHE_GAIN = 8e-9, 1.08
 _SECONDS_PER_ROTATION = 1.2e-8
 _HEAVY_SECONDS, _HEAVY_RANK = 2e-4, 12
 _MAX_ANNEALED_NODES = 20_000
 _LIGHT_RUNS = 10
 _NEGLIGIBLE_SECONDS = 2e-3
 _WATCHED_LITERALS = 100_000
-_FIRST_SWEEPS, _MAX_SWEEPS, _GROWTH = 128, 2**18, 4
-_PLANNING_SHARE = 0.35
+_FIRST_SWEEPS, _MAX_SWEEPS, _GROWTH = 128, 2**22, 4
+_EARLY_SHARE, _LATE_SHARE, _SETTLED_SWEEPS = 0.3, 0.06, 2**14
 _HOT, _WARM = 0.6, 0.25
 _NO_INDICES = np.zeros(0, np.int32)
 
@@ -35,10 +37,10 @@ _NO_INDICES = np.zeros(0, np.int32)
 class Plan:
     """What an elimination will cost.
 
-    The largest table has ``2 ** width`` entries, ``operations`` counts multiply-adds, ``memory`` is the
-    bytes of tables held at once, and ``seconds`` is the time on one core by a fixed model. ``slices`` is
+    The largest table has ``2 ** width`` entries before slicing, ``operations`` counts multiply-adds, ``memory`` is the
+    bytes of tables that a thread holds at once, and ``seconds`` is the time on one core by a fixed model. ``slices`` is
     the number of runs that the widest component is cut into. If ``complete`` is false, planning was given
-    up and the figures are lower bounds.
+    up at this width, and the other figures are infinite.
     """
 
     width: int
@@ -64,7 +66,6 @@ class Schedule:
     network: Network
     tree: Tree
     parts: list[Part]
-    seconds: float
 
 
 @dataclass
@@ -83,7 +84,9 @@ class _Heavy:
 
     def adopt(self, core: Core) -> None:
         self.core = core
-        self.width, self.operations, self.seconds = _cost(core, 2 ** len(self.sliced))
+        self.sliced_width, self.operations, self.seconds = _cost(core, 2 ** len(self.sliced))
+        if not self.sliced:
+            self.width = self.sliced_width
 
     def round_seconds(self) -> float:
         return self.sweeps * len(self.nodes) / 2 * _SECONDS_PER_ROTATION * max(1, self.core.sets.shape[1] / 6)
@@ -93,7 +96,7 @@ class _Heavy:
         stride = max(1, min(STAGES, int(STAGES * 0.05 / self.round_seconds())))
 
         def chain(number: int) -> Core:
-            core = Core(self.core.left.copy(), self.core.right.copy(), self.core.sets.copy())
+            core = self.core.copy()
             for first in range(0, STAGES, stride):
                 budget.check()
                 anneal(core, sweeps, hot, sweeps + number, first, min(first + stride, STAGES))
@@ -122,9 +125,8 @@ class Planner:
         self.network = build_network(*clauses)
         large = len(clauses.literals) > _WATCHED_LITERALS
         forest = budget.watch(greedy_tree, self.network) if large else greedy_tree(self.network)
-        if forest is None:
-            size = 2.0**MAX_RANK
-            self._light = Plan(MAX_RANK, size, BYTES_PER_ENTRY * size, predicted_seconds(size, size, 0), complete=False)
+        if isinstance(forest, int):
+            self._light = Plan(forest, math.inf, math.inf, math.inf, complete=False)
             return
         self.tree, roots = forest
         tree = self.tree
@@ -177,26 +179,37 @@ class Planner:
         for part in self.heavy:
             while not part.sliced and part.sweeps <= _MAX_SWEEPS and part.round_seconds() <= longest_round:
                 predicted = self.runs * part.seconds
+                share = _EARLY_SHARE if part.sweeps < _SETTLED_SWEEPS else _LATE_SHARE
                 hoped_gain = 2.0 ** (part.width * 16 / math.sqrt(part.sweeps))
-                if part.round_seconds() > _PLANNING_SHARE * predicted or predicted > 2 * hoped_gain * ceiling:
+                if part.round_seconds() > share * predicted or predicted > 2 * hoped_gain * ceiling:
                     break
                 part.try_annealing(part.sweeps, _HOT, 1 + (part.round_seconds() > 0.02), self.budget)
                 part.sweeps *= _GROWTH
 
     def _slice_to_fit(self, part: _Heavy, entries: float, keep: bool) -> None:
         sweeps = max(STAGES, min(part.sweeps // _GROWTH**2, 2**13))
-        while footprint(part.core, keep) > entries:
-            if part.width <= 3:
+        while (needed := footprint(part.core, keep)) > min(entries, _SMALL_FOOTPRINT):
+            if part.sliced_width <= LEAF_RANK:
                 raise LimitError(f"out of memory: the limit of {format_size(self.budget.memory)} is too small")
-            part.sliced.append(part.names[slice_best_index(part.core)])
-            part.adopt(part.core)
+            whole, seconds = part.core, part.seconds
+            core = whole.copy()
+            part.sliced.append(part.names[slice_best_index(core)])
+            part.adopt(core)
             part.try_annealing(sweeps, _WARM, 1, self.budget)
+            saved = _SECONDS_PER_FRESH_ENTRY * (needed - footprint(part.core, keep)) / self.runs
+            if needed <= entries and (part.seconds > _CACHE_GAIN * seconds + saved or len(part.sliced) > _MOST_CHOSEN_SLICES):
+                part.sliced.pop()
+                part.adopt(whole)
+                return
 
     def fit_memory(self, keep: bool) -> None:
-        """Slice to the memory limit. With ``keep``, all tables must fit at once."""
+        """Slice to the memory limit, and further while that saves more than it costs.
+
+        With ``keep``, all tables must fit at once.
+        """
         # Asking the system for its free memory costs more than a small count.
         if self.seconds > _NEGLIGIBLE_SECONDS or self.budget.requested_memory is not None:
-            entries = min(_TABLE_SHARE * self.budget.memory / BYTES_PER_ENTRY, _LARGEST_FOOTPRINT)
+            entries = min(TABLE_SHARE * self.budget.memory / BYTES_PER_ENTRY, _LARGEST_FOOTPRINT)
             for part in self.heavy:
                 self._slice_to_fit(part, entries, keep)
             plan = self.plan(keep)
@@ -212,4 +225,4 @@ class Planner:
             parts.append(Part(np.array([part.root], np.int32), np.array(part.sliced, np.int32)))
         if len(self._light_roots):
             parts.append(Part(self._light_roots, _NO_INDICES))
-        return Schedule(self.network, tree, parts, self.seconds / self.runs)
+        return Schedule(self.network, tree, parts)

@@ -7,8 +7,8 @@ import numpy as np
 from ksatgraph._support.jit import kernel
 
 # The cost model, in seconds of one core. It steers plans and is never read from a clock, so plans repeat.
-SECONDS_PER_OPERATION = 3e-11
-SECONDS_PER_ENTRY = 8e-10
+SECONDS_PER_OPERATION = 4e-11
+SECONDS_PER_ENTRY = 1.3e-9
 SECONDS_PER_STEP = 1e-7
 
 
