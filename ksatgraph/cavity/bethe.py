@@ -1,0 +1,206 @@
+"""The Bethe entropy (1.4) at the fixed point (1.5), and that fixed point's law."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
+
+from ksatgraph._support.errors import InputError, LimitError, one_of, real, whole
+from ksatgraph._support.estimates import Estimate, sample_mean
+from ksatgraph._support.seeds import Seed, resolve_seed
+from ksatgraph.cavity.model import Model
+from ksatgraph.cavity.operators import Operators, max_half
+from ksatgraph.cavity.population import bethe_by_population
+from ksatgraph.cavity.regime import regime_of
+from ksatgraph.cavity.thresholds import first_moment_bound, second_moment_bound
+from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
+from ksatgraph.laws.grid import Grid, GridLaw
+from ksatgraph.laws.law import Law
+from ksatgraph.laws.population import MAX_ITERATIONS, column_means
+
+METHODS = ("grid", "population")
+TOLERANCE, FINEST_TOLERANCE = 1e-10, 1e-12
+_ROUNDING, _USABLE = 1e-13, 1e-6
+_MAX_STEPS, _MEMORY = 300, 8
+_POPULATION_ITERATIONS = (25, 100, 400)
+
+
+@dataclass(frozen=True)
+class BetheEntropy:
+    """The limit of log Z / n that (1.6) gives. ``regime`` says how far it can be trusted.
+
+    ``value`` is ``variable_term`` (2.4) less ``clause_term`` (2.3), and ``variance`` is that of a marginal.
+    The errors are standard errors for a population, and bounds for the grid. If ``converged`` is false, the
+    fixed point was not reached: a population gives the value of its last iterate, and the grid may give NaN.
+    """
+
+    k: int
+    d: float
+    beta: float
+    value: float
+    error: float
+    variable_term: float
+    variable_error: float
+    clause_term: float
+    clause_error: float
+    variance: float
+    method: str
+    iterations: int
+    converged: bool
+    seed: int | None = field(default=None, repr=False)
+
+    @property
+    def first_moment(self) -> float:
+        return first_moment_bound(self.d, self.k, self.beta)
+
+    @property
+    def second_moment(self) -> float:
+        return second_moment_bound(self.d, self.k) if self.beta == math.inf else math.nan
+
+    @cached_property
+    def regime(self) -> str:
+        """One of "proved", "unique by numerics", "predicted" and "upper bound"."""
+        return regime_of(Model(self.k, self.d, self.beta))
+
+    @cached_property
+    def law(self) -> Law:
+        """The law of a marginal at the fixed point, as `fixed_point_law` gives it."""
+        return fixed_point_law(self.d, self.k, self.beta)[0]
+
+
+def _extent(model: Model) -> float:
+    """A clause's inputs are all false with chance about 2^-k, and d such chances add up."""
+    return 12 + math.log1p(model.d) + 0.7 * model.k
+
+
+def _fixed_point(operators: Operators, d: float, start: GridLaw, tolerance: float, memory: int) -> tuple[GridLaw, float, int]:
+    grid = operators.grid
+
+    def step(weights: np.ndarray) -> np.ndarray:
+        return operators.belief_propagation(grid.law(weights / weights.sum()), d).weights
+
+    outcome = iterate(step, grid.place(start).clamped().weights, tolerance, _MAX_STEPS, memory)
+    return grid.law(outcome.point), outcome.residual, outcome.steps
+
+
+def _on_grid(model: Model, tolerance: float) -> tuple[Evaluation, float]:
+    """The values are the entropy, both terms and the variance; the detail is the law and the steps taken."""
+    start, total_steps = Grid(1.0, 1, 2).atom(0), 0
+
+    def evaluate(grid: Grid) -> Evaluation:
+        nonlocal start, total_steps
+        operators = Operators(model.k, model.beta, grid)
+        law, residual, steps = _fixed_point(operators, model.d, start, max(tolerance / 3000, 1e-15 * (1 + model.d)), _MEMORY)
+        variable, clause = operators.bethe_terms(law, model.d)
+        values = np.array([variable - clause, variable, clause, law.expect(lambda x: (expit(x) - 0.5) ** 2)])
+        start, total_steps = law, total_steps + steps
+        slack = 100 * residual + _ROUNDING * (1 + model.d / 100)
+        return Evaluation(values, slack, law.tail_mass() > tolerance, (law, total_steps))
+
+    spreads_for_ever = model.k == 2 and model.d >= 2 and model.beta == math.inf
+    return refine(evaluate, tolerance, _extent(model), 0 if spreads_for_ever else max_half(model.k))
+
+
+def _by_grid(model: Model, tolerance: float) -> BetheEntropy:
+    evaluation, error = _on_grid(model, tolerance)
+    converged = error <= max(tolerance, _USABLE)
+    value, variable, clause, variance = evaluation.values.tolist() if error < math.inf else [math.nan] * 4
+    terms = variable, error, clause, error, variance
+    return BetheEntropy(model.k, model.d, model.beta, value, error, *terms, "grid", evaluation.detail[1], converged)
+
+
+def _by_population(model: Model, size: int, iterations: int, seed: int, workers: int | None) -> BetheEntropy:
+    rows = bethe_by_population(model, size, iterations, seed, workers)
+    entropy = sample_mean(rows[:, 0] - rows[:, 1])
+    variable, clause, variance, drift, frozen = column_means(rows)
+    converged = abs(drift.value) <= 4 * drift.error and not frozen.value
+    terms = variable.value, variable.error + _ROUNDING / 10, clause.value, clause.error + _ROUNDING / 10, variance.value
+    error = entropy.error + _ROUNDING / 10
+    return BetheEntropy(model.k, model.d, model.beta, entropy.value, error, *terms, "population", iterations, converged, seed)
+
+
+def bethe_entropy(
+    d: float,
+    k: int = 3,
+    *,
+    beta: float | None = None,
+    method: str = "grid",
+    tolerance: float = TOLERANCE,
+    size: int = 10**6,
+    iterations: int | None = None,
+    seed: Seed = None,
+    workers: int | None = None,
+) -> BetheEntropy:
+    """The Bethe entropy of random k-SAT at mean degree ``d``, with soft clauses if ``beta`` is given.
+
+    The "grid" method is deterministic and refines itself to ``tolerance``. The "population" method takes
+    ``size``, ``seed``, ``workers`` and ``iterations``, which by default are 25, or more if it still drifts.
+
+    >>> round(bethe_entropy(d=1.3, k=3).value, 9)
+    0.635097635
+    """
+    model = Model.checked(d, k, beta)
+    if one_of("method", method, METHODS) == "grid":
+        return _by_grid(model, real("tolerance", tolerance, FINEST_TOLERANCE))
+    seed = resolve_seed(seed)
+    for count in _POPULATION_ITERATIONS if iterations is None else [whole("iterations", iterations, 1, MAX_ITERATIONS)]:
+        if (result := _by_population(model, size, count, seed, workers)).converged:
+            break
+    return result
+
+
+def fixed_point_law(d: float, k: int = 3, beta: float | None = None, *, tolerance: float = 1e-3) -> tuple[Law, float]:
+    """The law (1.5) of a marginal, with positive weights, and an estimate of its Wasserstein error.
+
+    The grid is refined until that error is within ``tolerance``, or to about 1e-4. Raises `LimitError` where
+    the iteration has no finite limit.
+    """
+    model, tolerance = Model.checked(d, k, beta), real("tolerance", tolerance)
+    evaluation, error = _on_grid(model, 1e-6)
+    if not error < 1e-3:
+        raise LimitError(f"Belief Propagation reaches no fixed point at k = {k}, d = {d:g}")
+    law, previous = evaluation.detail[0], None
+    outside = 2 * np.cumsum(law.weights[::-1])[::-1]
+    extent = max(law.points[np.abs(outside) > 1e-7][-1], 1.0) + model.k * math.log(2) + 1
+    for half in (200, 400, 800, 1600):
+        fine = Grid(extent / (16 * half), 16 * half, 2)
+        operators = Operators(model.k, model.beta, fine, Grid(extent / half, half, 2))
+        law = _fixed_point(operators, model.d, fine.atom(0) if previous is None else law, 1e-6, 0)[0]
+        marginals = Law.of(expit(law.points), np.maximum(law.weights, 0))
+        if previous is not None and (error := 2 * marginals.wasserstein(previous)) <= tolerance:
+            break
+        previous = marginals
+    return marginals, error
+
+
+def interpolation_bound(
+    trial: Law | ArrayLike, d: float, k: int = 3, beta: float | None = None, *, tolerance: float = TOLERANCE
+) -> Estimate:
+    """The upper bound (5.2) on E log Z_beta / n, which holds at every n, for a trial law of marginals.
+
+    The trial law is a `Law` on [0, 1] or a list of marginals. It is averaged with its mirror image, because
+    the bound needs a symmetric one. With hard clauses it may have no mass at 0 or 1.
+
+    >>> round(interpolation_bound([0.5], d=3, beta=1).value, 6)
+    0.61082
+    """
+    model, law = Model.checked(d, k, beta), trial if isinstance(trial, Law) else Law.of(trial)
+    law = Law.of(law.points[law.weights > 0], law.weights[law.weights > 0])
+    if not 0 <= law.points[0] <= law.points[-1] <= 1:
+        raise InputError("a trial law is a law of marginals, which lie in [0, 1]")
+    log_odds = law.transformed(logit)
+    if model.beta == math.inf and np.isinf(log_odds.points).any():
+        raise InputError("with hard clauses, a trial law with mass at 0 or 1 has no Bethe entropy")
+
+    def evaluate(grid: Grid) -> Evaluation:
+        weights = grid.place(log_odds).weights
+        operators, symmetric = Operators(model.k, model.beta, grid), grid.law((weights + weights[::-1]) / 2)
+        variable, clause = operators.bethe_terms(symmetric, model.d)
+        too_narrow = operators.belief_propagation(symmetric, model.d).tail_mass() > tolerance
+        return Evaluation(np.array([variable - clause]), _ROUNDING, too_narrow)
+
+    evaluation, error = refine(evaluate, real("tolerance", tolerance, FINEST_TOLERANCE), _extent(model), max_half(model.k))
+    return Estimate(float(evaluation.values[0]), error)

@@ -1,0 +1,102 @@
+"""The closed-form bounds and thresholds of "The random k-SAT Gibbs uniqueness threshold revisited"."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ksatgraph._support.errors import whole
+from ksatgraph.cavity.model import Model, check_k
+
+# Predictions of statistical physics, as clause densities m/n. Satisfiability for k <= 5 is from the paper's
+# Table 1; the rest is from the Handbook of Satisfiability (2021), Table 22.1. For k = 2 both are a theorem.
+_SATISFIABILITY = {2: 1.0, 3: 4.267, 4: 9.931, 5: 21.117, 6: 43.4}
+_CONDENSATION = {2: 1.0, 3: 3.86, 4: 9.547, 5: 20.80, 6: 43.08}
+
+
+def _root(function: Callable[[float], float], low: float, high: float) -> float:
+    """Bisect a function that is negative below its root and not above. Importing SciPy's would cost far more."""
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if function(middle) < 0 else (low, middle)
+    return high
+
+
+def first_moment_bound(d: float, k: int, beta: float | None = None) -> float:
+    """The upper bound (1.12) on log Z / n, and its analogue for soft clauses."""
+    model = Model.checked(d, k, beta)
+    return math.log(2) + d / k * math.log1p(-model.strength * 2.0**-k)
+
+
+def second_moment_bound(d: float, k: int) -> float:
+    """The lower bound (1.13) on log Z / n; NaN for k = 2, where its equation has no positive root.
+
+    It rests on the second moment method, which fails as ``d`` nears the satisfiability threshold.
+    """
+    if Model.checked(d, k).k == 2:
+        return math.nan
+    # In terms of 1 - lambda, which is of order 2^-k.
+    rest = _root(lambda x: x * (2 - x) ** (k - 1) - 1, 0.0, 2 / k)
+    log_weight = k * (math.log1p(-rest / 2) - math.log1p(-rest) / 2) + math.log1p(-((2 - rest) ** -k))
+    return math.log(2) + d / k * log_weight
+
+
+def contraction_constant(d: float, k: int) -> float:
+    """The constant of section 7.3, which is below 1 exactly when d < d_con."""
+    return d * (k - 1) / 2 * (1 - math.exp(-d / 2) / 2) ** (k - 2)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """A column of Table 1. ``d_rsb`` (condensation) and ``d_sat`` are what ``d_sat_source`` says."""
+
+    k: int
+    d_giant: float
+    d_ms: float
+    d_con: float
+    d_pure: float
+    d_rsb: float
+    d_sat: float
+    d_sat_source: str
+
+
+@functools.cache
+def thresholds(k: int) -> Thresholds:
+    """The thresholds (1.7), (1.8) and (1.10), and the predicted ones, by (2.26) and (2.32) for k > 6.
+
+    >>> round(thresholds(3).d_con, 4)
+    1.3431
+    """
+    k = check_k(k)
+    d_ms = _root(lambda d: 2 * contraction_constant(d, k) * (1 - math.exp(-d / 2) / 4) - 1, 0.0, 50.0)
+    d_con = _root(lambda d: contraction_constant(d, k) - 1, 0.0, 50.0)
+    # The minimum in (1.7) is where the derivative vanishes; for k = 2 it is the limit at 0.
+    z = _root(lambda z: math.expm1(z / 2) - (k - 1) * z / 2, 1e-100, 50.0)
+    d_pure = z / (-math.expm1(-z / 2)) ** (k - 1)
+    d_sat = k * _SATISFIABILITY.get(k, 2**k * math.log(2) - (1 + math.log(2)) / 2)
+    d_rsb = k * _CONDENSATION.get(k, (2**k - 2) * math.log(2))
+    source = "theorem" if k == 2 else "prediction" if k in _SATISFIABILITY else "asymptotic prediction"
+    return Thresholds(k, 1 / (k - 1), d_ms, d_con, d_pure, d_rsb, d_sat, source)
+
+
+def height_law(d: float, k: int, heights: int) -> np.ndarray:
+    """P(height >= h) of a literal of the tree's root for h = 0 to ``heights``, by (3.2) from p_0 = 1."""
+    Model.checked(d, k)
+    tail = [1.0]
+    for _ in range(whole("heights", heights, 0, 10**6)):
+        tail.append(-math.expm1(-d / 2 * tail[-1] ** (k - 1)))
+    return np.array(tail)
+
+
+def pure_literal_core(d: float, k: int) -> tuple[float, float]:
+    """The shares of the variables and of the clauses that pure literal elimination leaves, as n grows.
+
+    With p the largest fixed point of (3.2), a variable stays if both its literals have infinite height,
+    and a clause if all its literals do.
+    """
+    if Model.checked(d, k).d <= thresholds(k).d_pure:
+        return 0.0, 0.0
+    at_threshold = _root(lambda p: p + (k - 1) * (1 - p) * math.log1p(-p), 1e-100, 1 - 1e-16) if k > 2 else 0.0
+    p = _root(lambda p: p + math.expm1(-d / 2 * p ** (k - 1)), at_threshold, 1.0)
+    return p**2, p**k

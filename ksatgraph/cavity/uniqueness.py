@@ -1,0 +1,193 @@
+"""The boundary gap (2.11) at each depth, and the Gibbs uniqueness threshold, where its limit leaves zero."""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+
+from ksatgraph._support.errors import InputError, LimitError, inverse_temperature, one_of, real, whole
+from ksatgraph._support.seeds import Seed, resolve_seed
+from ksatgraph.cavity.model import Model
+from ksatgraph.cavity.operators import Operators, gap_of, max_half, sum_of_messages
+from ksatgraph.cavity.population import gaps_by_population
+from ksatgraph.cavity.thresholds import thresholds
+from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
+from ksatgraph.laws.grid import Grid, GridLaw
+from ksatgraph.laws.population import MAX_ITERATIONS, column_means
+
+MAX_THRESHOLD_K = 12
+MIN_BETA = 0.05
+_EXTENT = 24.0
+_SMALL_GAP = 1e-3
+_SCANNED_GAPS = (_SMALL_GAP, 0.03, 0.08, 0.14, 0.2, 0.26, 0.32, 0.37, 0.41, 0.44, 0.465, 0.48, 0.49, 0.495)
+
+
+@dataclass(frozen=True)
+class BoundaryGap:
+    """``gap[l - 1]`` is the expectation in (2.11) at depth ``l``, and ``error[l - 1]`` its error."""
+
+    k: int
+    d: float
+    beta: float
+    gap: np.ndarray
+    error: np.ndarray
+    method: str
+    seed: int | None = field(default=None, repr=False)
+
+
+def plus_laws(model: Model, grid: Grid, clause_grid: Grid | None = None) -> Iterator[GridLaw]:
+    """The laws of the root's log-odds (2.12) at depths 1, 2, ...: LL+ iterated from the atom at infinity."""
+    operators, law = Operators(model.k, model.beta, grid, clause_grid), grid.atom(math.inf)
+    while True:
+        yield (law := operators.plus(law, model.d))
+
+
+def boundary_gap(
+    d: float,
+    k: int = 3,
+    depth: int = 20,
+    *,
+    beta: float | None = None,
+    method: str = "grid",
+    tolerance: float = 1e-8,
+    size: int = 10**6,
+    seed: Seed = None,
+    workers: int | None = None,
+) -> BoundaryGap:
+    """How far the plus boundary moves the root's marginal on average, at the depths 1 to ``depth``.
+
+    >>> boundary_gap(d=1.3, k=3, depth=2).gap.round(6).tolist()
+    [0.238977, 0.113772]
+    """
+    model, depth = Model.checked(d, k, beta), whole("depth", depth, 1, MAX_ITERATIONS)
+    if one_of("method", method, ("grid", "population")) == "population":
+        seed = resolve_seed(seed)
+        gaps, errors = np.array([(gap.value, gap.error) for gap in column_means(gaps_by_population(model, size, depth, seed, workers))]).T
+        return BoundaryGap(model.k, model.d, model.beta, gaps, errors, method, seed)
+
+    def evaluate(grid: Grid) -> Evaluation:
+        return Evaluation(np.array([gap_of(law) for law in islice(plus_laws(model, grid), depth)]), 1e-13)
+
+    evaluation, error = refine(evaluate, real("tolerance", tolerance, 1e-12), _EXTENT, max_half(model.k) // 2)
+    return BoundaryGap(model.k, model.d, model.beta, np.clip(evaluation.values, 0, 0.5), np.full(depth, error), method)
+
+
+@dataclass(frozen=True)
+class UniquenessThreshold:
+    """A numerical result, not a proved one.
+
+    The limit of the gap leaves zero at ``threshold``, by a ``jump`` that is 0 if ``transition`` is
+    "continuous". The fixed point of BP loses its linear stability under LL+ at ``instability``. ``branch``
+    has rows (d, gap) of fixed points of LL+, which are stable where the gap grows with d.
+    """
+
+    k: int
+    beta: float
+    threshold: float
+    error: float
+    transition: str
+    jump: float
+    instability: float
+    branch: np.ndarray = field(repr=False)
+    status: str = "numerical, not proved"
+
+
+class _Branch:
+    """The fixed points of LL+ with a positive gap, as a function of that gap.
+
+    Holding the gap and solving for ``d`` removes the one slow or unstable mode, so the iteration converges
+    at the threshold itself and on the unstable part of the branch.
+    """
+
+    def __init__(self, k: int, beta: float, grid: Grid) -> None:
+        self.operators, self.grid = Operators(k, beta, grid), grid
+        self.solved: dict[float, np.ndarray] = {}
+        self.guess = thresholds(k).d_pure / -math.expm1(-beta) * 0.7
+        self.residual = 0.0
+
+    def degree_at(self, gap: float) -> float:
+        if gap not in self.solved:
+            self.solved[gap] = self._solve(gap)
+        return math.exp(self.solved[gap][-1])
+
+    def _solve(self, gap: float) -> np.ndarray:
+        """The state is the law's weights, followed by log d."""
+
+        def step(state: np.ndarray) -> np.ndarray:
+            messages = self.operators.plus_messages(self.grid.law(state[:-1] / state[:-1].sum()))
+            d = math.exp(state[-1])
+            for _ in range(2):
+                reached = min(max(gap_of(sum_of_messages(messages, d)), gap / 2), (gap + 0.5) / 2)
+                d *= math.log1p(-2 * gap) / math.log1p(-2 * reached)
+            return np.r_[sum_of_messages(messages, d).weights, math.log(d)]
+
+        if self.solved:
+            nearest = min(self.solved, key=lambda other: abs(other - gap))
+            start = self.solved[nearest].copy()
+        else:
+            start = np.r_[self.grid.atom(0).weights, math.log(self.guess)]
+        start[:-1] = self._tilted(start[:-1], gap)
+        outcome = iterate(step, iterate(step, start, 1e-3, 12).point, 1e-9, 400, 12)
+        self.residual = max(self.residual, outcome.residual)
+        return outcome.point
+
+    def _tilted(self, weights: np.ndarray, gap: float) -> np.ndarray:
+        """The law mixed with an atom so that it has the wanted gap."""
+        present = gap_of(self.grid.law(weights))
+        atom = self.grid.atom(8.0 if gap > present else 0.0)
+        share = (gap - present) / (gap_of(atom) - present)
+        return weights + share * (atom.weights - weights)
+
+    def lowest_point(self) -> tuple[float, float]:
+        """The gap and degree at the branch's left end, by a scan and then parabolas."""
+        gaps: list[float] = []
+        for gap in _SCANNED_GAPS:
+            gaps.append(gap)
+            if gap > 0.4 and self.degree_at(gap) > 1.03 * min(map(self.degree_at, gaps)):
+                break
+        best = min(range(len(gaps)), key=lambda position: self.degree_at(gaps[position]))
+        if best == 0:
+            return 0.0, self.instability()
+        if best == len(gaps) - 1:
+            raise LimitError("the gap jumps too close to 1/2 to locate the threshold")
+        for _ in range(4):
+            three = sorted(self.solved, key=self.degree_at)[:3] if _ else gaps[best - 1 : best + 2]
+            curvature, slope, _constant = np.polyfit(three, list(map(self.degree_at, three)), 2)
+            vertex = float(np.clip(-slope / (2 * curvature), gaps[best - 1], gaps[best + 1]))
+            if min(abs(vertex - known) for known in self.solved) < 1e-4:
+                break
+            self.degree_at(vertex)
+        jump = min(self.solved, key=self.degree_at)
+        return jump, self.degree_at(jump)
+
+    def instability(self) -> float:
+        """The degree at gap 0.
+
+        LL+ commutes with mirroring, so the degree is even in the gap. In hard 2-SAT it is linear instead,
+        because there the gap is mass at infinity.
+        """
+        near, far = _SCANNED_GAPS[:2]
+        power = 1 if (self.operators.k, self.operators.beta) == (2, math.inf) else 2
+        return self.degree_at(near) - (self.degree_at(far) - self.degree_at(near)) / ((far / near) ** power - 1)
+
+
+@functools.lru_cache(maxsize=256)
+def _threshold(k: int, beta: float) -> UniquenessThreshold:
+    # Hard 2-SAT has tails that spread without limit at its threshold.
+    extent = 120.0 if k == 2 and beta > 8 else _EXTENT
+    coarse, fine = (_Branch(k, beta, Grid.covering(*shape, 12)) for shape in ((extent, 0.35), (1.5 * extent, 0.22)))
+    (_, rough), (jump, threshold) = coarse.lowest_point(), fine.lowest_point()
+    error = 3 * abs(threshold - rough) + threshold * (1e-6 + 100 * fine.residual)
+    branch = np.array([(fine.degree_at(gap), gap) for gap in sorted(fine.solved)])
+    return UniquenessThreshold(k, beta, threshold, error, "jump" if jump else "continuous", jump, fine.instability(), branch)
+
+
+def uniqueness_threshold(k: int = 3, beta: float | None = None) -> UniquenessThreshold:
+    """The mean degree at which the tree loses the Gibbs uniqueness property (1.1), found numerically."""
+    k, beta = whole("k", k, 2, MAX_THRESHOLD_K), inverse_temperature(beta)
+    if beta < MIN_BETA:
+        raise InputError(f"the threshold grows without limit as beta falls; beta must be at least {MIN_BETA}")
+    return _threshold(k, beta)
