@@ -31,3 +31,14 @@ from .cavity.typed import typed_contraction as typed_contraction
 from .cavity.uniqueness import boundary_gap as boundary_gap
 from .cavity.uniqueness import uniqueness_threshold as uniqueness_threshold
 from .laws.law import Law as Law
+from .algorithms.assignment import assign as assign
+from .algorithms.balls import ball as ball
+from .algorithms.boundary import extremal_boundary as extremal_boundary
+from .algorithms.loopy import belief_propagation as belief_propagation
+from .algorithms.pulp import closure_sizes as closure_sizes
+from .algorithms.pulp import height as height
+from .algorithms.pulp import heights as heights
+from .algorithms.pulp import is_closed as is_closed
+from .algorithms.pulp import pulp as pulp
+from .algorithms.pure import pure_literal_elimination as pure_literal_elimination
+from .counting.forests import tree_bp as tree_bp

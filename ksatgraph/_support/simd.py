@@ -1,4 +1,4 @@
-"""Machine instructions that Numba does not expose: bit counting and extraction, and vectors of doubles.
+"""Machine instructions that Numba does not expose: bit counting and extraction, prefetching, and vectors of doubles.
 
 LLVM lowers them to whatever the processor has. Numba's cache does not see edits to this file, so delete the
 ``__pycache__`` folders after one.
@@ -81,7 +81,15 @@ def _least_positive(builder: Any, least: Any, vector: Any) -> Any:
     return builder.select(smaller, vector, least)
 
 
+def _prefetch(builder: Any, data: Any, position: Any) -> Any:
+    address, word = builder.bitcast(builder.gep(data, [position]), cgutils.voidptr_t), ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+    builder.call(cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), [address, word(0), word(3), word(1)])
+    return position
+
+
 _INT = types.int64
+prefetch = _instruction(_INT, (None, _INT), _prefetch)
 popcount = _instruction(_INT, (_INT,), lambda builder, word: builder.ctpop(word))
 splat = _instruction(_VECTOR, (types.float64,), _splat)
 load = _instruction(_VECTOR, (None, _INT), lambda builder, *where: builder.load(_address(builder, *where), align=8))

@@ -1,9 +1,14 @@
 """Setting variables: the formula that is left, and the values that unit clauses then force."""
 
+from collections.abc import Iterable
+
+import networkx as nx
 import numpy as np
 
+from ksatgraph._support.errors import InputError
 from ksatgraph._support.jit import kernel
 from ksatgraph.formula.clauses import Clauses, Occurrences
+from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
 
 
 def values_of(literals: np.ndarray, n: int) -> np.ndarray | None:
@@ -57,3 +62,18 @@ def restrict(starts: np.ndarray, literals: np.ndarray, values: np.ndarray) -> tu
             count += 1
             new_starts[count] = end
     return new_starts[: count + 1], new_literals[: new_starts[count]], kept[:count]
+
+
+def assign(formula: nx.Graph, literals: Iterable[Literal]) -> FactorGraph:
+    """The formula ``Phi[x -> s]`` of section 2.3, for each of the literals ``s x``.
+
+    Satisfied clauses go, false literals go, and so do the variables themselves. What stays keeps its name.
+
+    >>> assign(FactorGraph.from_clauses([[1, 2], [-1, 3]]), [1]).edges(data="sign")
+    EdgeDataView([(3, 'c2', 1)])
+    """
+    formula = as_factor_graph(formula).constraints
+    if (values := values_of(formula.numbers_of_literals(literals), formula.n)) is None:
+        raise InputError("the literals set a variable both ways")
+    starts, kept_literals, kept = restrict(formula.arrays.starts, formula.arrays.literals, values)
+    return formula.part(Clauses(formula.n, starts, kept_literals), np.flatnonzero(values == 0), kept)

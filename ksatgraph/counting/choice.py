@@ -14,7 +14,7 @@ from ksatgraph.counting import ddnnf, search
 from ksatgraph.counting.elimination.engine import DEFAULT_SECONDS, Elimination
 from ksatgraph.counting.engine import Engine
 from ksatgraph.counting.enumeration import Enumeration
-from ksatgraph.counting.residual import Residual
+from ksatgraph.algorithms.residual import Residual
 
 METHODS = ("auto", "elimination", "search", "ddnnf", "enumeration")
 

@@ -11,7 +11,7 @@ from ksatgraph._support.errors import InputError
 from ksatgraph.counting.circuit import Circuit, c2d_text, circuit_marginals, draw_models, parse_circuit
 from ksatgraph.counting.engine import Engine
 from ksatgraph.counting.outside import run_outside
-from ksatgraph.counting.residual import Residual
+from ksatgraph.algorithms.residual import Residual
 from ksatgraph.graphs.adjacency import group_by
 
 

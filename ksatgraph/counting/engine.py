@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from ksatgraph._support.budget import Budget
-from ksatgraph.counting.residual import Residual
+from ksatgraph.algorithms.residual import Residual
 
 
 def log_of_count(count: int) -> float:

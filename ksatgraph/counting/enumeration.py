@@ -8,7 +8,7 @@ from pysat.solvers import Glucose4
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import LimitError
 from ksatgraph.counting.engine import Engine
-from ksatgraph.counting.residual import Residual
+from ksatgraph.algorithms.residual import Residual
 
 MAX_MODELS = 100_000
 _MAX_ENTRIES = 50_000_000

@@ -18,7 +18,7 @@ from ksatgraph.counting.ddnnf import Ddnnf
 from ksatgraph.counting.elimination.engine import Elimination
 from ksatgraph.counting.elimination.planner import Plan
 from ksatgraph.counting.engine import log_of_count
-from ksatgraph.counting.residual import Residual, residual_of
+from ksatgraph.algorithms.residual import Residual, residual_of
 from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
 
 MAX_JOINT_VARIABLES = 12

@@ -10,7 +10,7 @@ from ksatgraph._support.errors import InputError
 from ksatgraph.counting.elimination.engine import Elimination
 from ksatgraph.counting.engine import Engine, log_of_count
 from ksatgraph.counting.outside import run_outside
-from ksatgraph.counting.residual import Residual, residual_of
+from ksatgraph.algorithms.residual import Residual, residual_of
 from ksatgraph.formula.factor_graph import FactorGraph
 
 _QUICK_SECONDS = 0.05

@@ -50,6 +50,11 @@ def literal_rows(literals: np.ndarray) -> np.ndarray:
     return 2 * np.abs(literals) - 2 + (literals < 0)
 
 
+def row_literals(rows: np.ndarray) -> np.ndarray:
+    """The inverse of `literal_rows`."""
+    return (rows // 2 + 1) * (1 - 2 * (rows % 2))
+
+
 def occurrences_of(clauses: Clauses) -> Occurrences:
     starts, entries = group_by(literal_rows(clauses.literals), 2 * clauses.n)
     return Occurrences(starts, row_of_entry(clauses.starts)[entries], entries)

@@ -26,7 +26,7 @@ def _choose_literals(n: int, uniforms: np.ndarray) -> np.ndarray:
     return literals
 
 
-def _uniform_width(n: int, k: int, literals: np.ndarray) -> Clauses:
+def uniform_width(n: int, k: int, literals: np.ndarray) -> Clauses:
     return Clauses(n, np.arange(0, len(literals) + 1, k, dtype=np.int32), literals)
 
 
@@ -74,7 +74,7 @@ def random_formula(
         check_size(n, k, d * n / k)
         m = int(rng.poisson(d * n / k))
     check_size(n, k, m)
-    arrays = _uniform_width(n, k, _choose_literals(n, rng.random((m, k))))
+    arrays = uniform_width(n, k, _choose_literals(n, rng.random((m, k))))
     return FactorGraph(arrays, {"ensemble": "fixed-m" if d is None else "poisson", "k": k, "n": n} | density | provenance)
 
 
@@ -98,4 +98,4 @@ def galton_watson_tree(depth: int, d: float, k: int = 3, *, seed: Seed = None) -
     variables[:, 1:] = np.arange(2, n + 1, dtype=np.int32).reshape(-1, k - 1)
     variables *= 2 * rng.integers(0, 2, variables.shape, np.int8) - 1
     attributes = {"ensemble": "galton-watson", "k": k, "d": d, "depth": depth, "root": 1}
-    return FactorGraph(_uniform_width(n, k, variables.ravel()), attributes | provenance)
+    return FactorGraph(uniform_width(n, k, variables.ravel()), attributes | provenance)

@@ -157,6 +157,12 @@ class FactorGraph(nx.Graph):
         tautologies = np.flatnonzero(np.isin(chosen, self.tautologies))
         return FactorGraph(self.arrays.select(chosen), None, tautologies, names)
 
+    def part(self, arrays: Clauses, variables: np.ndarray, clauses: np.ndarray) -> "FactorGraph":
+        """The graph of some clauses or pieces of clauses, on the variables at these increasing positions."""
+        literals = (np.searchsorted(variables, np.abs(arrays.literals) - 1) + 1) * np.sign(arrays.literals)
+        names = Selected(self.variable_names, variables), Selected(self.clause_names, clauses)
+        return FactorGraph(Clauses(len(variables), arrays.starts, literals.astype(np.int32)), None, _NO_POSITIONS, names)
+
     def number_of_literal(self, literal: Literal) -> int:
         """The signed number that the arrays use for a literal. Raises `InputError` if the formula lacks it."""
         if isinstance(literal, numbers.Integral):

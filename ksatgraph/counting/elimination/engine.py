@@ -14,7 +14,7 @@ from ksatgraph.counting.elimination import floats, integers
 from ksatgraph.counting.elimination.machine import Advance
 from ksatgraph.counting.elimination.planner import Plan, Planner, Schedule
 from ksatgraph.counting.engine import Engine
-from ksatgraph.counting.residual import Residual
+from ksatgraph.algorithms.residual import Residual
 
 DEFAULT_SECONDS = 3600.0
 _LONGEST_SECONDS = 1e8

@@ -154,7 +154,7 @@ class Planner:
         light_memory = light.memory + keep * BYTES_PER_ENTRY * self._light_entries if light.complete else light.memory
         return Plan(
             width=self.width,
-            operations=light.operations + sum(part.operations for part in heavy),
+            operations=self.operations,
             memory=max([light_memory, *(BYTES_PER_ENTRY * footprint(part.core, keep) for part in heavy)]),
             seconds=self.seconds,
             slices=2 ** max((len(part.sliced) for part in heavy), default=0),
@@ -166,6 +166,11 @@ class Planner:
         """The predicted time of all runs on one core. Narrow tables are never run more than a few times."""
         light_runs = self.runs if self._light.width > _HEAVY_RANK else min(self.runs, _LIGHT_RUNS)
         return light_runs * self._light.seconds + self.runs * sum(part.seconds for part in self.heavy)
+
+    @property
+    def operations(self) -> float:
+        """Of one run."""
+        return self._light.operations + sum(part.operations for part in self.heavy)
 
     @property
     def width(self) -> int:

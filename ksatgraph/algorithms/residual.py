@@ -1,4 +1,4 @@
-"""What is left to count once assumptions, unit clauses and unused variables are dealt with."""
+"""What is left of a formula once assumptions, unit clauses and unused variables are dealt with."""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ NOTHING_ASSUMED = np.zeros(0, np.int32)
 
 @dataclass(frozen=True)
 class Residual:
-    """The input of every engine: no clause is empty or a tautology, and every variable occurs.
+    """What engines and Belief Propagation work on: no clause is empty or a tautology, and every variable occurs.
 
     Its variable ``i + 1`` is at position ``variables[i]`` of the original. ``values`` holds the original's
     fixed variables, ``free`` counts those in no clause, and ``violated`` the soft clauses already false.

@@ -1,0 +1,68 @@
+"""Rows of results as text for people, and as JSON for programs."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+Row = dict[str, Any]
+
+_SHOWN_ITEMS = 8
+
+
+def format_number(value: float, error: float = math.nan) -> str:
+    """A number, to two digits of its error if it has one.
+
+    >>> format_number(0.63509763, 2.5e-5), format_number(2 / 3)
+    ('0.635098', '0.666667')
+    """
+    if math.isnan(value):
+        return "-"
+    if 0 < error < math.inf and math.isfinite(value):
+        return f"{value:.{min(15, max(0, 1 - math.floor(math.log10(error))))}f}"
+    return f"{value:.6g}"
+
+
+def _error_of(row: Row, key: str) -> float:
+    """A column's error is in ``NAME_error``, or for the column just before ``error`` in that."""
+    keys = [*row, ""]
+    error = row.get(f"{key.removesuffix('_term')}_error", row["error"] if keys[keys.index(key) + 1] == "error" else None)
+    return error if isinstance(error, float) else math.nan
+
+
+def _cell(row: Row, key: str, value: Any) -> str:
+    if isinstance(value, list | tuple | np.ndarray):
+        more = ["..."] * (len(value) > _SHOWN_ITEMS)
+        return " ".join([f"{item:.3g}" if isinstance(item, float) else str(item) for item in value[:_SHOWN_ITEMS]] + more)
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if not isinstance(value, float):
+        return "-" if value is None else str(value)
+    if key.endswith("error") and math.isfinite(value):
+        return f"{value:.1e}"
+    return f"{value:+.1f}" if key.startswith("sigmas") and math.isfinite(value) else format_number(value, _error_of(row, key))
+
+
+def format_table(rows: Sequence[Row], columns: Sequence[str] | None = None) -> str:
+    """Aligned columns under their names. A column that no row has is left out."""
+    names = [name for name in columns or {key: None for row in rows for key in row} if any(name in row for row in rows)]
+    lines = [names, *([_cell(row, name, row[name]) if name in row else "-" for name in names] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(cell.rjust(width) for cell, width in zip(line, widths, strict=True)) for line in lines)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist() if value.dtype.kind != "f" or np.isfinite(value).all() else _plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """JSON in which infinite and undefined numbers are null."""
+    return json.dumps(_plain(value), indent=indent, allow_nan=False)

@@ -1,0 +1,74 @@
+"""Pure literal elimination (section 2.3)."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from ksatgraph._support.jit import kernel
+from ksatgraph.formula.clauses import Clauses, Occurrences
+from ksatgraph.formula.factor_graph import FactorGraph, as_factor_graph
+
+NEVER = 2**30
+"""An infinite round or height, in arrays of whole numbers."""
+
+
+@kernel
+def elimination_rounds(clauses: Clauses, occurrences: Occurrences) -> tuple[np.ndarray, np.ndarray]:
+    """The round that removes each clause, and for each literal's row the round after which it is pure."""
+    _, starts, literals = clauses
+    remaining = occurrences.starts[1:] - occurrences.starts[:-1]
+    rounds, pure_after = np.full(len(starts) - 1, NEVER, np.int32), np.full(len(remaining), NEVER, np.int32)
+    pure, removed = np.empty(len(remaining), np.int32), np.empty(len(starts), np.int32)
+    found = number = 0
+    for row in range(len(remaining)):
+        if remaining[row ^ 1] == 0:
+            pure[found], pure_after[row] = row, 0
+            found += 1
+    while found:
+        number, count = number + 1, 0
+        for row in pure[:found]:
+            for position in range(occurrences.starts[row], occurrences.starts[row + 1]):
+                clause = removed[count] = occurrences.clauses[position]
+                count += rounds[clause] == NEVER
+                rounds[clause] = min(rounds[clause], number)
+        found = 0
+        for clause in removed[:count]:
+            for entry in range(starts[clause], starts[clause + 1]):
+                row = 2 * abs(literals[entry]) - 2 + (literals[entry] < 0)
+                remaining[row] -= 1
+                if remaining[row] == 0:
+                    pure[found], pure_after[row ^ 1] = row ^ 1, number
+                    found += 1
+    return rounds, pure_after
+
+
+def with_infinity(numbers: np.ndarray) -> np.ndarray:
+    return np.where(numbers >= NEVER, np.inf, numbers)
+
+
+@dataclass(frozen=True)
+class PureLiteralElimination:
+    """``rounds`` has each clause's round: from 1, infinite if it is never removed, and 0 for a tautology.
+
+    It is an array in the clauses' order, or a dict if they have names of their own. ``core`` has the clauses
+    that are never removed. It is satisfiable exactly if the formula is, but has another number of models.
+    """
+
+    rounds: Any = field(repr=False)
+    last_round: int
+    core: FactorGraph
+
+
+def pure_literal_elimination(formula: nx.Graph) -> PureLiteralElimination:
+    """Remove all clauses that hold a pure variable, round after round.
+
+    >>> pure_literal_elimination(FactorGraph.from_clauses([[1, 2], [-2, 3], [-3, 2]])).rounds.tolist()
+    [1.0, inf, inf]
+    """
+    formula = as_factor_graph(formula)
+    rounds, _ = elimination_rounds(formula.constraints.arrays, formula.constraints.occurrences)
+    rounds = np.insert(rounds, formula.tautologies - np.arange(len(formula.tautologies)), 0)
+    core = formula.with_clauses(np.flatnonzero(rounds == NEVER))
+    return PureLiteralElimination(formula.by_clause(with_infinity(rounds)), int(rounds.max(initial=0, where=rounds < NEVER)), core)

@@ -1,0 +1,69 @@
+"""An interval around log Z that narrows round by round."""
+
+import math
+import threading
+
+import numpy as np
+
+from ksatgraph._support.budget import Budget
+from ksatgraph._support.threads import thread_map
+from ksatgraph.algorithms.residual import Residual
+from ksatgraph.counting.bounds.core import ROUNDING, peel
+from ksatgraph.counting.bounds.unfolding import new_workspace, tighten
+
+_WORK_PER_CALL, _MOST_WORK = 2_000_000, 30_000_000
+_BATCHES_PER_WORKER = 16
+
+
+class Enclosure:
+    """log Z is the peeled factor plus, for each core clause, the logarithm of its mean weight given those before."""
+
+    def __init__(self, residual: Residual, asked: np.ndarray, budget: Budget) -> None:
+        self.residual, self.budget = residual, budget
+        self.core, log_factor, slack = peel(residual.clauses, residual.beta, asked)
+        self.constant = log_factor + residual.log_factor
+        self.slack = slack + ROUNDING * (abs(log_factor) + residual.free + abs(residual.log_factor))
+        self.bounds = np.column_stack([self.core.floors * (1 - ROUNDING), np.ones(len(self.core.floors))])
+        self._spaces = threading.local()
+
+    def _log_bounds(self) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.maximum(np.log(self.bounds[: self.core.m]), [-self.residual.beta, -math.inf])
+
+    def log_partition(self) -> tuple[float, float]:
+        low, high = (math.fsum(column) for column in self._log_bounds().T)
+        lower = self.constant + low * (1 + ROUNDING) - self.slack
+        upper = self.constant + high * (1 - ROUNDING) + self.slack
+        if self.residual.beta < math.inf:
+            return lower, upper
+        # A number of models is 0, or at least 1.
+        return (-math.inf, -math.inf) if upper < 0 else (max(lower, 0.0) if lower > -math.inf else lower, upper)
+
+    def marginals(self) -> np.ndarray:
+        """Lower and upper bounds for the variables asked. Rounding in the weights changes a ratio by twice the slack."""
+        return np.minimum(self.bounds[self.core.m :] * np.exp([-2 * self.slack, 2 * self.slack]), 1.0)
+
+    def spread(self, marginals: bool) -> float:
+        """A measure of what is still unknown that is finite even while the lower bound is not."""
+        return float(np.diff(self.bounds[self.core.m :] if marginals else self.bounds[: self.core.m]).sum())
+
+    def tighten(self, threshold: float, marginals: bool = False) -> int:
+        """Unfold each term, or each marginal, down to this influence unless it is narrower. Return the work done."""
+        low, high = self.bounds.T
+        wide = np.flatnonzero(high - low > threshold * high / 4)
+        wide = (wide[wide >= self.core.m] if marginals else wide[wide < self.core.m])[::-1]
+        max_work = int(min(_MOST_WORK, 3000 + 100 / threshold))
+        workers = self.budget.workers if len(wide) * max_work > _WORK_PER_CALL else 1
+        count = min(len(wide), workers * _BATCHES_PER_WORKER)
+        batches = (wide[first::count] for first in range(count))
+        return sum(thread_map(lambda batch: self._tighten_batch(batch.copy(), threshold, max_work), batches, workers))
+
+    def _tighten_batch(self, clauses: np.ndarray, threshold: float, max_work: int) -> int:
+        if not hasattr(self._spaces, "own"):
+            self._spaces.own = new_workspace(self.core)
+        total = 0
+        while len(clauses):
+            self.budget.check()
+            done, work = tighten(self.core, self._spaces.own, clauses, self.bounds, threshold, max_work, _WORK_PER_CALL)
+            clauses, total = clauses[done:], total + work
+        return total

@@ -1,0 +1,30 @@
+"""Exact Belief Propagation on trees and forests."""
+
+import math
+from collections.abc import Iterable
+
+import networkx as nx
+
+from ksatgraph._support.errors import inverse_temperature
+from ksatgraph.algorithms.assignment import values_of
+from ksatgraph.algorithms.trees import forest_marginals, root_forest
+from ksatgraph.counting.queries import Count, count_models
+from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
+
+
+def tree_bp(formula: nx.Graph, *, assume: Iterable[Literal] = (), beta: float | None = None, exact: bool = True) -> Count:
+    """log Z and all marginals of a forest, and with hard clauses and ``exact`` the count (4.2) as an integer.
+
+    The integer comes from elimination, which evaluates (4.2) in a balanced order: from the leaves up, big
+    integers would make a long path quadratic. Raises `InputError` if the formula has a cycle.
+
+    >>> tree_bp(FactorGraph.from_clauses([[1, 2, 3], [-3, 4]])).count
+    10
+    """
+    formula, beta, assume = as_factor_graph(formula).constraints, inverse_temperature(beta), list(assume)
+    rooted, values = root_forest(formula), values_of(formula.numbers_of_literals(assume), formula.n)
+    log_z, marginals = (-math.inf, None) if values is None else forest_marginals(formula, rooted, values, beta)
+    hard, satisfiable = beta == math.inf, log_z > -math.inf
+    models = count_models(formula, assume=assume, method="elimination") if hard and exact else None
+    by_variable = formula.by_variable(marginals) if marginals is not None and satisfiable else None
+    return Count(models, log_z, satisfiable if hard else None, "tree", by_variable)

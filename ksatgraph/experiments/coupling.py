@@ -1,0 +1,119 @@
+"""Propositions 2.5 to 2.7: what the extensions CPL2 and CPL3 do to log Z."""
+
+import math
+from typing import Unpack
+
+import numpy as np
+
+from ksatgraph._support.errors import whole
+from ksatgraph._support.estimates import controlled_mean
+from ksatgraph._support.tables import Row
+from ksatgraph.algorithms.pulp import pulp
+from ksatgraph.counting.queries import count, log_partition
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, means, numbered, series
+from ksatgraph.experiments.formulas import Numbers, countable_sizes, draw, ensemble_points
+from ksatgraph.experiments.limits import bethe_limit
+from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.formula.coupling import extend
+from ksatgraph.formula.factor_graph import FactorGraph
+from ksatgraph.laws.degrees import Poisson
+
+TAIL_POINTS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
+_SIDES = ("clause", "variable")
+
+
+def _log_product(clauses: np.ndarray, marginals: np.ndarray) -> float:
+    """The logarithm of the chance that all the clauses hold, if their literals were independent."""
+    true = marginals[np.abs(clauses) - 1]
+    with np.errstate(divide="ignore"):
+        return float(np.log1p(-np.where(clauses > 0, 1 - true, true).prod(axis=1)).sum())
+
+
+def _approximation(side: str, new: np.ndarray, marginals: np.ndarray) -> float:
+    """The ratio by (6.27) or (6.38)."""
+    if side == "clause":
+        return _log_product(new, marginals)
+    return float(np.logaddexp(*(_log_product(new[sign * new[:, -1] > 0, :-1], marginals) for sign in (1, -1))))
+
+
+def _pulp_bound(base: FactorGraph, side: str, new: np.ndarray) -> float:
+    """Section 6.1: satisfy each new clause by an old literal, and bound the cost by Lemma 2.8."""
+    chosen: set[int] = set()
+    for clause in (new if side == "clause" else new[:, :-1]).tolist():
+        chosen.add(next((literal for literal in clause if -literal not in chosen), clause[0]))
+    return max(pulp(base, chosen).size, side == "variable") * math.log(2)
+
+
+def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
+    """Averages over the extensions of one base formula, which is the independent unit, and the first by itself."""
+    base, k = draw(point, rng), point["k"]
+    counted = count(base, exact=False, marginals=True, workers=1)
+    halves = np.full(base.n, 0.5)
+    marginals = counted.marginals if counted.satisfiable else halves
+    extensions = [extend(base, point["d"], k, rng) for _ in range(point["extensions"])]
+    sample: dict[str, float] = {"unsatisfiable": not counted.satisfiable}
+    for side in _SIDES:
+        rows = []
+        for coupled in extensions:
+            formula = coupled.with_clauses if side == "clause" else coupled.with_variable
+            new = formula.arrays.literals[len(base.arrays.literals) :].reshape(-1, k)
+            log_z = log_partition(formula, workers=1) if len(new) else counted.log_z + (formula.n - base.n) * math.log(2)
+            ratio = max(log_z, 0) - max(counted.log_z, 0)
+            approximation = max(counted.log_z + _approximation(side, new, marginals), 0) - max(counted.log_z, 0)
+            killed = counted.log_z > log_z == -math.inf
+            rows.append((ratio, _approximation(side, new, halves), approximation, _pulp_bound(base, side, new), killed))
+        ratios, controls, approximations, bounds, kills = np.array(rows).T
+        own = {
+            "ratio": ratios.mean(),
+            "control": controls.mean(),
+            "moment": np.mean(np.abs(ratios) ** 1.5),
+            "killed": kills.mean(),
+            "over_bound": np.sum(np.abs(ratios) > bounds + 1e-9),
+            "product_gap": np.abs(ratios - approximations).mean(),
+            "first_ratio": ratios[0],
+            "first_bound": bounds[0],
+            "first_product": approximations[0],
+        } | numbered("tail", (np.mean(np.abs(ratios) > point) for point in TAIL_POINTS))
+        sample |= {f"{side}_{name}": value for name, value in own.items()}
+    return sample
+
+
+def _control_means(d: float, k: int) -> tuple[float, float]:
+    """The exact means of both ratios' approximations when every marginal is 1/2."""
+    weights = Poisson(d / 2).probabilities()
+    logarithms = np.arange(len(weights)) * math.log1p(-(2.0 ** (1 - k)))
+    return d * (k - 1) / k * math.log1p(-(2.0**-k)), float(weights @ np.logaddexp.outer(logarithms, logarithms) @ weights)
+
+
+def _summarise(point: Point, columns: Columns) -> Row:
+    limit = bethe_limit(point["d"], point["k"])
+    controls = np.column_stack([columns[f"{side}_control"] for side in _SIDES]) - _control_means(point["d"], point["k"])
+    corrected = np.column_stack([columns[f"{side}_ratio"] for side in _SIDES]) - controls
+    row: Row = {}
+    for side, values, expected in zip(_SIDES, corrected.T, (limit.clause_term, limit.variable_term), strict=True):
+        term = controlled_mean(values, controls)
+        row |= {f"{side}_term": term.value, f"{side}_error": term.error, f"{side}_limit": expected}
+        row |= means(columns, *(f"{side}_{name}" for name in ("moment", "killed", "product_gap")))
+        row |= series(columns, f"{side}_tail") | {f"{side}_over_bound": int(columns[f"{side}_over_bound"].sum())}
+    difference = controlled_mean(corrected[:, 1] - corrected[:, 0], controls)
+    row |= {"difference": difference.value, "error": difference.error, "bethe": limit.value, "regime": limit.regime}
+    return row | {"tail_points": TAIL_POINTS, "unsatisfiable": int(columns["unsatisfiable"].sum())}
+
+
+_TABLES = (
+    ("k", "d", "n", "samples", "difference", "error", "bethe", "regime", "unsatisfiable"),
+    *(
+        ("k", "d", "n", *(f"{side}_{name}" for name in ("term", "error", "limit", "moment", "killed", "over_bound", "product_gap")))
+        for side in _SIDES
+    ),
+)
+EXPERIMENT = Experiment("coupling", _measure, _summarise, _TABLES)
+
+
+def coupling(*, d: Numbers = 1.3, k: Numbers = 3, n: Numbers | None = None, extensions: int = 16, **options: Unpack[RunOptions]) -> Report:
+    """The mean log-ratios beside their limits (2.3) and (2.4), with the diagnostics of sections 2.2 and 6.
+
+    A sample is one base formula with ``extensions`` extensions of each kind, all counted exactly.
+    """
+    points = ensemble_points(k, d, countable_sizes(k, d, 2)[0] if n is None else n)
+    return run(EXPERIMENT, points, {"base": True, "extensions": whole("extensions", extensions, 1, 10**5)}, 5000, **options)

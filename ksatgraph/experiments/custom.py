@@ -1,0 +1,74 @@
+"""A user's own function of a random formula, on the common runner."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Unpack
+
+import numpy as np
+
+from ksatgraph._support.errors import InputError
+from ksatgraph._support.tables import Row
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, means
+from ksatgraph.experiments.formulas import Numbers, draw, ensemble_points
+from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.formula.factor_graph import FactorGraph
+
+NAME = "custom"
+
+
+def _measure(function: Callable[..., Any], random: bool, point: Point, rng: np.random.Generator) -> dict[str, float]:
+    formula = draw(point, rng)
+    outcome = function(formula, rng=rng) if random else function(formula)
+    return dict(outcome) if isinstance(outcome, Mapping) else {"value": outcome}
+
+
+def _summarise(point: Point, columns: Columns) -> Row:
+    with np.errstate(invalid="ignore"):
+        row = means(columns, *columns)
+    return row | {"error": float(np.max([row[f"{name}_error"] for name in columns]))}
+
+
+def custom_experiment(function: Callable[..., Any] = lambda formula: {}) -> Experiment:
+    random = False
+    with contextlib.suppress(ValueError):
+        random = "rng" in inspect.signature(function).parameters
+    return Experiment(NAME, functools.partial(_measure, function, random), _summarise)
+
+
+def _fingerprint(function: Callable[..., Any]) -> str:
+    """The function's name and a hash of its source, so that a folder is not resumed with another function."""
+    if isinstance(function, functools.partial):
+        return f"{_fingerprint(function.func)} {function.args} {function.keywords}"
+    source = repr(getattr(getattr(function, "__code__", None), "co_code", ""))
+    with contextlib.suppress(OSError, TypeError):
+        source = inspect.getsource(function)
+    return f"{getattr(function, '__qualname__', type(function).__name__)} {hashlib.sha256(source.encode()).hexdigest()[:12]}"
+
+
+def run_experiment(
+    function: Callable[[FactorGraph], float | Mapping[str, float]],
+    *,
+    d: Numbers,
+    k: Numbers = 3,
+    n: Numbers | None = None,
+    depth: Numbers | None = None,
+    fixed_m: bool = False,
+    name: str | None = None,
+    **options: Unpack[RunOptions],
+) -> Report:
+    """Average a function over random formulas of size ``n``, or over trees of some ``depth``.
+
+    The function returns a number or a dict of numbers. If it has a parameter ``rng``, that gets the sample's
+    own generator. A stored run is resumed only by a function with the same source, or the same ``name``.
+    See `RunOptions` for the other keywords.
+
+    >>> run_experiment(lambda formula: formula.m, n=30, d=2, fixed_m=True, samples=5, workers=1).rows[0]["value"]
+    20.0
+    """
+    if (n is None) == (depth is None):
+        raise InputError("give n for formulas, or depth for trees")
+    settings = {"function": name or _fingerprint(function), "fixed_m": fixed_m}
+    return run(custom_experiment(function), ensemble_points(k, d, n, depth), settings, 1000, **options)

@@ -1,0 +1,40 @@
+"""The samples of a run in memory."""
+
+import numpy as np
+
+from ksatgraph.experiments.experiment import Columns
+
+
+class Samples:
+    """One point's samples, which arrive in any order."""
+
+    def __init__(self) -> None:
+        self.values = np.empty((0, 0))
+        self.present = np.zeros(0, bool)
+
+    def reserve(self, count: int) -> None:
+        if count > len(self.present):
+            self.present = np.r_[self.present, np.zeros(count - len(self.present), bool)]
+
+    def add(self, indices: np.ndarray, values: np.ndarray) -> None:
+        self.reserve(int(indices.max()) + 1)
+        if len(self.values) < len(self.present):
+            grown = np.empty((len(self.present), values.shape[1]))
+            if len(self.values):
+                grown[: len(self.values)] = self.values
+            self.values = grown
+        self.values[indices], self.present[indices] = values, True
+
+    def missing(self, count: int) -> list[range]:
+        """The runs of absent indices below ``count``."""
+        self.reserve(count)
+        edges = np.flatnonzero(np.diff(self.present[:count], prepend=True, append=True))
+        return [range(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+    def leading(self, count: int) -> int:
+        """How many of the first samples are there without a gap. Those after a gap are the quick ones, a biased set."""
+        gaps = self.missing(count)
+        return gaps[0].start if gaps else count
+
+    def columns(self, names: list[str], count: int) -> Columns:
+        return {name: self.values[:count, position] for position, name in enumerate(names)}

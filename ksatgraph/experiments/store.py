@@ -1,0 +1,181 @@
+"""A run on disk: ``run.json`` and ``samples.csv``. The format is in docs/experiments.md."""
+
+import csv
+import importlib.metadata
+import json
+import logging
+import os
+import platform
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from ksatgraph._support.errors import InputError, LimitError, whole
+from ksatgraph._support.files import FilePath, read_bytes, writing
+from ksatgraph._support.tables import to_json
+from ksatgraph.experiments.experiment import Point
+from ksatgraph.experiments.samples import Samples
+
+FORMAT = 1
+MAX_SAMPLES = 100_000_000
+_DESCRIPTION, _SAMPLES, _LOCK = "run.json", "samples.csv", "run.lock"
+_PACKAGES = ("ksatgraph", "numpy", "numba", "scipy")
+
+
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _PACKAGES}
+
+
+@dataclass
+class Description:
+    """All that decides the samples, and in ``goals`` how many of each point the report is of."""
+
+    experiment: str
+    points: list[Point]
+    options: dict[str, Any]
+    seed: int
+    goals: list[int]
+    columns: list[str] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def header(self) -> list[str]:
+        return [*self.points[0], "sample", *self.columns]
+
+
+def read_description(folder: Path) -> Description:
+    path = folder / _DESCRIPTION
+    try:
+        fields = json.loads(read_bytes(path))
+        if (version := fields.pop("format")) != FORMAT:
+            raise InputError(f"{path}: has format {version}, and this version of ksatgraph reads format {FORMAT}")
+        description = Description(**fields)
+        for goal, point in zip(description.goals, description.points, strict=True):
+            whole(f"{path}: a goal", goal, 0, MAX_SAMPLES)
+            [float(point[name]) for name in description.points[0]]
+        ",".join([description.experiment, *description.header, *description.options.keys()])
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
+        raise InputError(f"{path}: is not the description of a run: {error}") from error
+    return description
+
+
+def _rows(path: Path, header: list[str]) -> Iterator[tuple[int, list[float]]]:
+    """Each whole row's line number and numbers in the header's order, also after a spreadsheet has saved the file."""
+    order: list[int] | None = None
+    separator, width = ",", 0
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            if not line.endswith("\n"):
+                logging.getLogger("ksatgraph").warning("%s, line %d: has no end, so it may be cut short and is not used", path, number)
+            elif order is None:
+                separator = max(",;\t|", key=line.count)
+                names = [name.strip(' "\n').lower() for name in line.split(separator)]
+                if all(name.lower() in names for name in header):
+                    order, width = [names.index(name.lower()) for name in header], len(names)
+            elif line.strip(' \n"' + separator):
+                try:
+                    cells = next(csv.reader([line], delimiter=separator)) if '"' in line else line.split(separator)
+                    if len(cells) != width:
+                        raise ValueError(f"{len(cells)} cells under a header of {width}")
+                    yield number, [float(cells[column] if separator == "," else cells[column].replace(",", ".")) for column in order]
+                except (ValueError, csv.Error) as error:
+                    raise InputError(f"{path}, line {number}: {error}") from error
+    if order is None and path.stat().st_size:
+        raise InputError(f"{path}: has no header with the columns {', '.join(header)}")
+
+
+def read_samples(folder: Path, description: Description) -> list[Samples]:
+    path, parameters = folder / _SAMPLES, len(description.points[0])
+    positions = {tuple(map(float, point.values())): position for position, point in enumerate(description.points)}
+    numbers = [array("d") for _ in description.points]
+    for line, row in _rows(path, description.header) if path.exists() else ():
+        if (position := positions.get(tuple(row[:parameters]))) is None or not 0 <= row[parameters] < MAX_SAMPLES or row[parameters] % 1:
+            raise InputError(f"{path}, line {line}: is no sample of the run that {_DESCRIPTION} describes")
+        numbers[position].extend(row[parameters:])
+    stores = [Samples() for _ in numbers]
+    for point, store, flat in zip(description.points, stores, numbers, strict=True):
+        if flat:
+            table = np.frombuffer(flat).reshape(-1, 1 + len(description.columns))
+            store.add(table[:, 0].astype(np.int64), table[:, 1:])
+            if np.count_nonzero(store.present) < len(table):
+                raise InputError(f"{path}: holds a sample of {point} twice")
+    return stores
+
+
+def _text(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+class Store:
+    """The one writer of a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.existing = read_description(folder) if (folder / _DESCRIPTION).exists() else None
+
+    def resume(self, wanted: Description) -> list[Samples]:
+        """Take over the stored samples, and cut off a torn last row. Raises `InputError` if they are another run's."""
+        if self.existing is None:
+            wanted.versions = _versions()
+            return [Samples() for _ in wanted.points]
+        ours, theirs = json.loads(to_json(asdict(wanted))), asdict(self.existing)
+        for key in ("experiment", "points", "options", "seed"):
+            if ours[key] != theirs[key]:
+                raise InputError(f"{self.folder}: holds another run, with {key} {theirs[key]}; choose another --out")
+        wanted.columns, wanted.versions = self.existing.columns, self.existing.versions
+        stores, path = read_samples(self.folder, wanted), self.folder / _SAMPLES
+        if path.exists():
+            with open(path, "rb+") as file:
+                if file.readline().decode("utf-8-sig", "replace").rstrip("\r\n") != ",".join(wanted.header):
+                    raise InputError(f"{path}: was saved in another layout; report reads it, but it cannot be extended")
+                start = file.seek(max(0, path.stat().st_size - 2**20))
+                file.truncate(start + file.read().rfind(b"\n") + 1)
+        return stores
+
+    def describe(self, description: Description) -> None:
+        with writing(self.folder / _DESCRIPTION) as file:
+            file.write(to_json({"format": FORMAT} | asdict(description), indent=1).encode())
+
+    def append(self, description: Description, point: Point, indices: np.ndarray, values: np.ndarray) -> None:
+        path, prefix = self.folder / _SAMPLES, ",".join(map(_text, point.values()))
+        if not path.exists():
+            self.describe(description)
+            with writing(path) as header:
+                header.write(",".join(description.header).encode() + b"\n")
+        rows = (f"{prefix},{index},{','.join(map(_text, row))}\n" for index, row in zip(indices.tolist(), values.tolist(), strict=True))
+        size = path.stat().st_size
+        try:
+            with open(path, "ab") as file:
+                file.write("".join(rows).encode())
+        except OSError as error:
+            os.truncate(path, size)
+            raise LimitError(f"{path}: {error.strerror}; the same command resumes the run once there is room") from error
+
+
+@contextmanager
+def open_store(path: FilePath) -> Iterator[Store]:
+    """Lock a folder for one run. Raises `InputError` if it holds other files, or another writer has it."""
+    folder = Path(path)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        names = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
+        if _DESCRIPTION not in names and _SAMPLES in names:
+            raise InputError(f"{folder}: holds a {_SAMPLES} that no {_DESCRIPTION} describes; choose another --out")
+        lock = filelock.FileLock(folder / _LOCK)
+        lock.acquire(blocking=False)
+    except filelock.Timeout as error:
+        raise InputError(f"{folder}: another run is writing to it") from error
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from error
+    try:
+        yield Store(folder)
+    finally:
+        lock.release()

@@ -1,0 +1,32 @@
+"""Proposition 2.13: the boundary gap (2.11) on sampled trees, beside LL+."""
+
+from typing import Unpack
+
+import numpy as np
+
+from ksatgraph._support.estimates import sample_mean
+from ksatgraph._support.tables import Row
+from ksatgraph.algorithms.boundary import extremal_boundary
+from ksatgraph.cavity.uniqueness import boundary_gap
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
+from ksatgraph.experiments.formulas import Numbers, draw, ensemble_points
+from ksatgraph.experiments.runner import RunOptions, run
+
+
+def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
+    result = extremal_boundary(draw(point, rng), 1, point["depth"])
+    return {"free": result.free, "plus": result.plus, "minus": result.minus}
+
+
+def _summarise(point: Point, columns: Columns) -> Row:
+    """By symmetry, plus less free has the same mean as free less minus; their average has less variance."""
+    gap = sample_mean((columns["plus"] - columns["minus"]) / 2)
+    return {"gap": gap.value, "error": gap.error, "limit": float(boundary_gap(point["d"], point["k"], point["depth"]).gap[-1])}
+
+
+EXPERIMENT = Experiment("tree-gap", _measure, _summarise)
+
+
+def tree_gap(*, d: Numbers = 1.3, k: Numbers = 3, depth: Numbers = range(1, 7), **options: Unpack[RunOptions]) -> Report:
+    """The mean effect of the extremal boundary on the root's marginal, by exact BP on each tree."""
+    return run(EXPERIMENT, ensemble_points(k, d, None, depth), {}, 5000, **options)
