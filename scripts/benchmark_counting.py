@@ -86,7 +86,9 @@ def compare(label: str, formula: ks.FactorGraph) -> dict[str, Any]:
     row: dict[str, Any] = {"formula": label, "peer": peer, "peer_s": elapsed}
     if elapsed >= 1:
         assert counts in ([], [ks.count_models(formula)])
-        for (name, function), workers in itertools.product((("log", ks.log_partition), ("exact", ks.count_models)), (1, 2)):
+        for (name, function), workers in itertools.product(
+            (("log", ks.log_partition), ("exact", ks.count_models)), (1, 2)
+        ):
             row[f"{name}_{workers}_s"] = seconds(lambda: function(formula, workers=workers))  # noqa: B023
         show(row)
     return row
@@ -102,7 +104,11 @@ def families(files: list[Path]) -> None:
             if 1 <= row["peer_s"] <= LIMIT:
                 rows.append(row)
             n = round(n * (1.07 if row["peer_s"] < 4 else 0.97))
-    sparse = [(path.name, formula) for path in files if (formula := read(path)).m < 2 * formula.n and path.name.startswith("k")]
+    sparse = [
+        (path.name, formula)
+        for path in files
+        if (formula := read(path)).m < 2 * formula.n and path.name.startswith("k")
+    ]
     stored = [row for name, formula in sparse if (row := compare(name, formula))["peer_s"] >= 1]
     for group in (rows, [row for row in stored if row["peer_s"] <= LIMIT]):
         if group:
@@ -130,12 +136,26 @@ def dense(files: list[Path]) -> None:
     """``auto`` against Ganak alone."""
     sizes = ((9, 50), (9, 70), (9, 90), (12, 80), (12, 110), (12, 130))
     cases = [(f"k=3 d={d} n={n}", ks.random_formula(n, d, seed=FIRST_SEED)) for d, n in sizes]
-    cases += [(path.name, formula) for path in files if (formula := read(path)).m >= 2 * formula.n or not path.name.startswith("k")]
+    cases += [
+        (path.name, formula)
+        for path in files
+        if (formula := read(path)).m >= 2 * formula.n or not path.name.startswith("k")
+    ]
     rows = []
     for label, formula in cases:
         alone, start = run_peer("ganak", [formula], LIMIT)[0], time.perf_counter()
         method, auto = ks.count(formula).method, time.perf_counter() - start
-        rows.append(show({"formula": label, "ganak_s": alone, "auto_s": auto, "method": method, "within": auto <= 1.5 * alone + 0.3}))
+        rows.append(
+            show(
+                {
+                    "formula": label,
+                    "ganak_s": alone,
+                    "auto_s": auto,
+                    "method": method,
+                    "within": auto <= 1.5 * alone + 0.3,
+                }
+            )
+        )
     save("benchmark_counting_dense", rows)
 
 

@@ -8,7 +8,7 @@ import os
 import secrets
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
@@ -35,15 +35,15 @@ def _codec(path: FilePath, stream: IO[bytes], mode: str) -> AbstractContextManag
     return codec(stream, mode) if codec else nullcontext(stream)
 
 
-def read_bytes(path: FilePath) -> bytearray:
-    """The unpacked contents of a file. Raises `InputError` if it is unreadable or past `MAX_FILE_BYTES`."""
+def read_bytes(path: FilePath, limit: int = MAX_FILE_BYTES) -> bytearray:
+    """The unpacked contents of a file. Raises `InputError` if it is unreadable or past the limit."""
     contents = bytearray()
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as raw, _codec(path, raw, "rb") as file:
             while chunk := file.read(_CHUNK_BYTES):
                 contents += chunk
-                if len(contents) > MAX_FILE_BYTES:
-                    raise InputError(f"{display_name(path)}: holds more than the limit of {MAX_FILE_BYTES:,} bytes")
+                if len(contents) > limit:
+                    raise InputError(f"{display_name(path)}: holds more than the limit of {limit:,} bytes")
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{display_name(path)}: {getattr(error, 'strerror', None) or error}") from error
     return contents
@@ -85,3 +85,20 @@ def writing(path: FilePath) -> Iterator[IO[bytes]]:
             yield file
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
+
+
+def figure_format(path: FilePath) -> str:
+    """The format that a figure's suffix names."""
+    if (suffix := Path(path).suffix.lower().removeprefix(".")) not in ("png", "pdf", "svg"):
+        raise InputError(f"{path}: a figure's name must end in .png, .pdf or .svg")
+    return suffix
+
+
+def check_outputs(outputs: Iterable[FilePath | None], inputs: Iterable[FilePath | None] = ()) -> None:
+    """Raise `InputError` unless each output can be written without replacing an input or another output."""
+    taken = {Path(path).resolve() for path in inputs if path not in (None, "-") and path}
+    for path in filter(None, outputs):
+        check_writable(path)
+        if (target := Path(path).resolve()) in taken and not target.is_char_device():
+            raise InputError(f"{path}: would replace another file of this command")
+        taken.add(target)

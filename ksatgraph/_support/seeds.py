@@ -1,5 +1,6 @@
 """The one convention for randomness: a seed is a whole number, a NumPy generator or None."""
 
+import logging
 import secrets
 
 import numpy as np
@@ -10,9 +11,11 @@ Seed = int | np.random.Generator | None
 
 
 def resolve_seed(seed: Seed) -> int:
-    """Return the whole number that repeats a run, drawing one if none was given."""
+    """Return the whole number that repeats a run, drawing and logging one if none was given."""
     if seed is None:
-        return secrets.randbits(48)
+        drawn = secrets.randbits(48)
+        logging.getLogger("ksatgraph").info("seed %d", drawn)
+        return drawn
     if isinstance(seed, np.random.Generator):
         return int(seed.integers(2**48))
     return whole("seed", seed)

@@ -84,7 +84,10 @@ def _least_positive(builder: Any, least: Any, vector: Any) -> Any:
 def _prefetch(builder: Any, data: Any, position: Any) -> Any:
     address, word = builder.bitcast(builder.gep(data, [position]), cgutils.voidptr_t), ir.IntType(32)
     signature = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-    builder.call(cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), [address, word(0), word(3), word(1)])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"),
+        [address, word(0), word(3), word(1)],
+    )
     return position
 
 

@@ -9,40 +9,45 @@ import numpy as np
 
 Row = dict[str, Any]
 
-_SHOWN_ITEMS = 8
+_SHOWN_ITEMS = 10
 
 
 def format_number(value: float, error: float = math.nan) -> str:
     """A number, to two digits of its error if it has one.
 
     >>> format_number(0.63509763, 2.5e-5), format_number(2 / 3)
-    ('0.635098', '0.666667')
+    ('0.635098', '0.66666667')
     """
-    if math.isnan(value):
-        return "-"
-    if 0 < error < math.inf and math.isfinite(value):
+    if 0 < error < math.inf:
         return f"{value:.{min(15, max(0, 1 - math.floor(math.log10(error))))}f}"
-    return f"{value:.6g}"
+    return f"{value:.8g}"
 
 
 def _error_of(row: Row, key: str) -> float:
     """A column's error is in ``NAME_error``, or for the column just before ``error`` in that."""
     keys = [*row, ""]
-    error = row.get(f"{key.removesuffix('_term')}_error", row["error"] if keys[keys.index(key) + 1] == "error" else None)
+    error = row.get(
+        f"{key.removesuffix('_term')}_error", row["error"] if keys[keys.index(key) + 1] == "error" else None
+    )
     return error if isinstance(error, float) else math.nan
 
 
-def _cell(row: Row, key: str, value: Any) -> str:
+def format_value(value: Any, items: int = _SHOWN_ITEMS) -> str:
+    """Any value on one line. A long list is cut, and says so."""
     if isinstance(value, list | tuple | np.ndarray):
-        more = ["..."] * (len(value) > _SHOWN_ITEMS)
-        return " ".join([f"{item:.3g}" if isinstance(item, float) else str(item) for item in value[:_SHOWN_ITEMS]] + more)
+        shown = [f"{item:.3g}" if isinstance(item, float) else format_value(item) for item in value[:items]]
+        return " ".join(shown + [f"... ({len(value):,} in all)"] * (len(value) > items))
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
-    if not isinstance(value, float):
-        return "-" if value is None else str(value)
-    if key.endswith("error") and math.isfinite(value):
+    return "-" if value is None or value != value else f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def _cell(row: Row, key: str, value: Any) -> str:
+    if not isinstance(value, float) or not math.isfinite(value):
+        return format_value(value)
+    if key.endswith("error"):
         return f"{value:.1e}"
-    return f"{value:+.1f}" if key.startswith("sigmas") and math.isfinite(value) else format_number(value, _error_of(row, key))
+    return f"{value:+.1f}" if key.startswith("sigmas") else format_number(value, _error_of(row, key))
 
 
 def format_table(rows: Sequence[Row], columns: Sequence[str] | None = None) -> str:

@@ -76,7 +76,10 @@ class ExtremalBoundary:
     @property
     def boundary(self) -> list[Hashable]:
         """The variables at distance exactly ``2 depth``."""
-        return [self._formula.variable_names[position] for position in np.flatnonzero(self._rooted.depths == self.depth).tolist()]
+        return [
+            self._formula.variable_names[position]
+            for position in np.flatnonzero(self._rooted.depths == self.depth).tolist()
+        ]
 
     @property
     def log_ratios(self) -> dict[Hashable, float]:
@@ -104,11 +107,17 @@ def extremal_boundary(formula: nx.Graph, root: Any, depth: int, *, beta: float |
     >>> result.tau_plus, round(result.free, 4), result.plus, result.minus
     ([1, -2, -3], 0.5714, 1.0, 0.5)
     """
-    formula, depth, beta = as_factor_graph(formula).constraints, whole("depth", depth, 0, 2**30), inverse_temperature(beta)
+    formula, depth, beta = (
+        as_factor_graph(formula).constraints,
+        whole("depth", depth, 0, 2**30),
+        inverse_temperature(beta),
+    )
     position, starts = formula.position_of_variable(root), formula.arrays.starts
     rooted = root_forest(formula, position, depth, f"the ball of depth {depth} around variable {root!r}")
     if len(units := rooted.clauses[starts[rooted.clauses + 1] - starts[rooted.clauses] == 1]):
-        raise InputError(f"the extremal boundary needs a tree without unit clauses, and {formula.clause_names[units[0]]!r} is one")
+        raise InputError(
+            f"the extremal boundary needs a tree without unit clauses, and {formula.clause_names[units[0]]!r} is one"
+        )
     tau, types = _tau_plus(formula.arrays, rooted)
     imposed = tau * (rooted.depths == depth)
     passes = [pass_upward(formula.arrays, rooted, sign * imposed, beta) for sign in (0, 1, -1)]

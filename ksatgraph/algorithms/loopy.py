@@ -18,7 +18,7 @@ from ksatgraph._support.progress import progress_bar
 from ksatgraph._support.simd import prefetch
 from ksatgraph.algorithms.residual import residual_of
 from ksatgraph.formula.clauses import Clauses, literal_rows
-from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
+from ksatgraph.formula.factor_graph import Literal, as_factor_graph
 
 _BLOCK = 128
 _SMALLEST_WEIGHT = 1e-70
@@ -182,4 +182,6 @@ def belief_propagation(
             moving, iterations = messages.sweep(), iterations + 1
             bar.update()
     log_z, marginals = messages.beliefs()
-    return Beliefs(log_z + residual.log_factor, not moving, iterations, formula.by_variable(residual.lift_marginals(marginals)))
+    return Beliefs(
+        log_z + residual.log_factor, not moving, iterations, formula.by_variable(residual.lift_marginals(marginals))
+    )

@@ -103,7 +103,9 @@ def pulp(formula: nx.Graph, literals: Iterable[Literal]) -> Closure:
         (size,), (failed,) = pursuit.pursue(prepared.rounds, prepared.work, start[None])
         rows, reasons = prepared.work.closure[:size].copy(), prepared.work.reasons[: size + failed].tolist()
     added = [*formula.literals_of_numbers(row_literals(rows)), None]
-    steps = [(formula.clause_names[clause], literal) for clause, literal in zip(reasons, added, strict=False) if clause >= 0]
+    steps = [
+        (formula.clause_names[clause], literal) for clause, literal in zip(reasons, added, strict=False) if clause >= 0
+    ]
     if failed:
         return Closure(True, None, 2 * formula.n, steps)
     return Closure(False, formula.literals_of_numbers(row_literals(np.sort(rows))), int(size), steps)

@@ -71,4 +71,6 @@ def pure_literal_elimination(formula: nx.Graph) -> PureLiteralElimination:
     rounds, _ = elimination_rounds(formula.constraints.arrays, formula.constraints.occurrences)
     rounds = np.insert(rounds, formula.tautologies - np.arange(len(formula.tautologies)), 0)
     core = formula.with_clauses(np.flatnonzero(rounds == NEVER))
-    return PureLiteralElimination(formula.by_clause(with_infinity(rounds)), int(rounds.max(initial=0, where=rounds < NEVER)), core)
+    return PureLiteralElimination(
+        formula.by_clause(with_infinity(rounds)), int(rounds.max(initial=0, where=rounds < NEVER)), core
+    )

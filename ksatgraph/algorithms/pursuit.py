@@ -40,12 +40,16 @@ def prepare_rounds(clauses: Clauses, occurrences: Occurrences) -> Rounds:
     rounds, pure_after = (np.r_[values, 0] for values in elimination_rounds(clauses, occurrences))
     by_clause = np.column_stack([clauses.starts, rounds, rounds]).astype(np.int32)
     by_literal = np.column_stack([occurrences.starts, pure_after, pure_after]).astype(np.int32)
-    return Rounds(by_clause, literal_rows(clauses.literals), by_literal, occurrences.clauses, np.empty(2 * len(rounds), np.int32))
+    return Rounds(
+        by_clause, literal_rows(clauses.literals), by_literal, occurrences.clauses, np.empty(2 * len(rounds), np.int32)
+    )
 
 
 def private_copy(rounds: Rounds) -> Rounds:
     """For another thread."""
-    return rounds._replace(clauses=rounds.clauses.copy(), literals=rounds.literals.copy(), changed=np.empty_like(rounds.changed))
+    return rounds._replace(
+        clauses=rounds.clauses.copy(), literals=rounds.literals.copy(), changed=np.empty_like(rounds.changed)
+    )
 
 
 @helper
@@ -162,7 +166,9 @@ class Pursuit(NamedTuple):
 
 
 def prepare_pursuit(n: int, m: int) -> Pursuit:
-    outward, inward = (Search(np.zeros(n, np.int32), np.zeros(m, bool), np.empty(n, np.int32), np.zeros(3, np.int64)) for _ in range(2))
+    outward, inward = (
+        Search(np.zeros(n, np.int32), np.zeros(m, bool), np.empty(n, np.int32), np.zeros(3, np.int64)) for _ in range(2)
+    )
     closure, reasons, reach = np.empty((3, n + 1), np.int32)
     return Pursuit(np.full(2 * n, UNKNOWN, np.int32), np.zeros(2 * n, bool), closure, reasons, reach, outward, inward)
 
@@ -276,7 +282,9 @@ def pursue(state: Rounds, work: Pursuit, starts: np.ndarray) -> tuple[np.ndarray
                 for position in range(state.literals[false, START], state.literals[false + 1, START]):
                     clause = np.int64(state.holders[position])
                     if not _satisfied(state, work, clause):
-                        heapq.heappush(violated, (np.int64(_distance(state, work, clause, known)) << _CLAUSE_BITS) + clause)
+                        heapq.heappush(
+                            violated, (np.int64(_distance(state, work, clause, known)) << _CLAUSE_BITS) + clause
+                        )
                 continue
             key = heapq.heappop(violated)
             clause = key & _CLAUSE_MASK

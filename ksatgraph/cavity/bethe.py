@@ -76,7 +76,9 @@ def _extent(model: Model) -> float:
     return 12 + math.log1p(model.d) + 0.7 * model.k
 
 
-def _fixed_point(operators: Operators, d: float, start: GridLaw, tolerance: float, memory: int) -> tuple[GridLaw, float, int]:
+def _fixed_point(
+    operators: Operators, d: float, start: GridLaw, tolerance: float, memory: int
+) -> tuple[GridLaw, float, int]:
     grid = operators.grid
 
     def step(weights: np.ndarray) -> np.ndarray:
@@ -93,7 +95,9 @@ def _on_grid(model: Model, tolerance: float) -> tuple[Evaluation, float]:
     def evaluate(grid: Grid) -> Evaluation:
         nonlocal start, total_steps
         operators = Operators(model.k, model.beta, grid)
-        law, residual, steps = _fixed_point(operators, model.d, start, max(tolerance / 3000, 1e-15 * (1 + model.d)), _MEMORY)
+        law, residual, steps = _fixed_point(
+            operators, model.d, start, max(tolerance / 3000, 1e-15 * (1 + model.d)), _MEMORY
+        )
         variable, clause = operators.bethe_terms(law, model.d)
         values = np.array([variable - clause, variable, clause, law.expect(lambda x: (expit(x) - 0.5) ** 2)])
         start, total_steps = law, total_steps + steps
@@ -119,7 +123,9 @@ def _by_population(model: Model, size: int, iterations: int, seed: int, workers:
     converged = abs(drift.value) <= 4 * drift.error and not frozen.value
     terms = variable.value, variable.error + _ROUNDING / 10, clause.value, clause.error + _ROUNDING / 10, variance.value
     error = entropy.error + _ROUNDING / 10
-    return BetheEntropy(model.k, model.d, model.beta, entropy.value, error, *terms, "population", iterations, converged, seed)
+    return BetheEntropy(
+        model.k, model.d, model.beta, entropy.value, error, *terms, "population", iterations, converged, seed
+    )
 
 
 def bethe_entropy(
@@ -202,5 +208,7 @@ def interpolation_bound(
         too_narrow = operators.belief_propagation(symmetric, model.d).tail_mass() > tolerance
         return Evaluation(np.array([variable - clause]), _ROUNDING, too_narrow)
 
-    evaluation, error = refine(evaluate, real("tolerance", tolerance, FINEST_TOLERANCE), _extent(model), max_half(model.k))
+    evaluation, error = refine(
+        evaluate, real("tolerance", tolerance, FINEST_TOLERANCE), _extent(model), max_half(model.k)
+    )
     return Estimate(float(evaluation.values[0]), error)

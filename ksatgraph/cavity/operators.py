@@ -31,7 +31,9 @@ def penalty(log_odds: np.ndarray, beta: float) -> np.ndarray:
     """``-log(1 - (1 - exp(-beta)) p)``, where ``p`` has these log-odds: what a clause costs that fails with chance p."""
     with np.errstate(divide="ignore"):
         loss = -math.expm1(-beta) * expit(log_odds)
-        return np.where(loss < 0.5, -np.log1p(-loss), -np.logaddexp(-np.logaddexp(0, log_odds), -beta - np.logaddexp(0, -log_odds)))
+        return np.where(
+            loss < 0.5, -np.log1p(-loss), -np.logaddexp(-np.logaddexp(0, log_odds), -beta - np.logaddexp(0, -log_odds))
+        )
 
 
 class Operators:

@@ -10,10 +10,10 @@ import numpy as np
 
 from ksatgraph._support.errors import InputError
 from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.seeds import generator
 from ksatgraph.cavity.model import Model
 from ksatgraph.laws.degrees import Poisson
 from ksatgraph.laws.population import replica_size, replicate, staircases
-from ksatgraph._support.seeds import generator
 
 _RUN = 256
 _SMALLEST_MARGINAL, _SMALLEST_PRODUCT = 1e-30, 1e-270
@@ -24,7 +24,13 @@ MAX_D = 20_000
 
 @helper
 def _multiply_by_clauses(
-    population: np.ndarray, failing: int, width: int, floor: float, rng: np.random.Generator, products: np.ndarray, work: np.ndarray
+    population: np.ndarray,
+    failing: int,
+    width: int,
+    floor: float,
+    rng: np.random.Generator,
+    products: np.ndarray,
+    work: np.ndarray,
 ) -> None:
     """Multiply each product by one clause's message. Row ``failing`` of the population fails the clause."""
     size = population.shape[1] - _RUN
@@ -48,7 +54,13 @@ def _multiply_by_clauses(
 
 @kernel
 def _products(
-    population: np.ndarray, failing: int, width: int, floor: float, stairs: np.ndarray, rng: np.random.Generator, products: np.ndarray
+    population: np.ndarray,
+    failing: int,
+    width: int,
+    floor: float,
+    stairs: np.ndarray,
+    rng: np.random.Generator,
+    products: np.ndarray,
 ) -> None:
     """One of the two products in (1.3) for each member, with the degrees of a staircase."""
     work = np.empty((2, _RUN))
@@ -69,7 +81,13 @@ def _wrap(population: np.ndarray) -> None:
 
 @kernel
 def _iterate(
-    population: np.ndarray, k: int, floor: float, plus: bool, stairs: np.ndarray, shuffles: np.ndarray, rng: np.random.Generator
+    population: np.ndarray,
+    k: int,
+    floor: float,
+    plus: bool,
+    stairs: np.ndarray,
+    shuffles: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Apply the operator once for each pair of staircases. For LL+, return the gap after each."""
     size = shuffles.shape[1]

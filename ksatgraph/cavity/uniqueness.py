@@ -65,7 +65,9 @@ def boundary_gap(
     model, depth = Model.checked(d, k, beta), whole("depth", depth, 1, MAX_ITERATIONS)
     if one_of("method", method, ("grid", "population")) == "population":
         seed = resolve_seed(seed)
-        gaps, errors = np.array([(gap.value, gap.error) for gap in column_means(gaps_by_population(model, size, depth, seed, workers))]).T
+        gaps, errors = np.array(
+            [(gap.value, gap.error) for gap in column_means(gaps_by_population(model, size, depth, seed, workers))]
+        ).T
         return BoundaryGap(model.k, model.d, model.beta, gaps, errors, method, seed)
 
     def evaluate(grid: Grid) -> Evaluation:
@@ -182,7 +184,9 @@ def _threshold(k: int, beta: float) -> UniquenessThreshold:
     (_, rough), (jump, threshold) = coarse.lowest_point(), fine.lowest_point()
     error = 3 * abs(threshold - rough) + threshold * (1e-6 + 100 * fine.residual)
     branch = np.array([(fine.degree_at(gap), gap) for gap in sorted(fine.solved)])
-    return UniquenessThreshold(k, beta, threshold, error, "jump" if jump else "continuous", jump, fine.instability(), branch)
+    return UniquenessThreshold(
+        k, beta, threshold, error, "jump" if jump else "continuous", jump, fine.instability(), branch
+    )
 
 
 def uniqueness_threshold(k: int = 3, beta: float | None = None) -> UniquenessThreshold:

@@ -10,11 +10,11 @@ import numpy as np
 
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import InputError, LimitError, one_of
+from ksatgraph.algorithms.residual import Residual
 from ksatgraph.counting import ddnnf, search
 from ksatgraph.counting.elimination.engine import DEFAULT_SECONDS, Elimination
 from ksatgraph.counting.engine import Engine
 from ksatgraph.counting.enumeration import Enumeration
-from ksatgraph.algorithms.residual import Residual
 
 METHODS = ("auto", "elimination", "search", "ddnnf", "enumeration")
 
@@ -57,11 +57,15 @@ def _automatic(residual: Residual, budget: Budget, exact: bool, keep: bool) -> E
     if predicted < _CHEAP_SECONDS or planner.width <= _NARROW or residual.beta < math.inf:
         return elimination
     enumeration = Enumeration(residual, budget)
-    if enumeration.attempt(min(predicted / 4, _CHEAP_SECONDS), _FEW_MODELS if residual.expected_bits < _FEW_BITS else 0):
+    if enumeration.attempt(
+        min(predicted / 4, _CHEAP_SECONDS), _FEW_MODELS if residual.expected_bits < _FEW_BITS else 0
+    ):
         return enumeration
     if not (search.is_installed() or (keep and ddnnf.is_installed())):
         return elimination
-    outside = ddnnf.Ddnnf(residual, budget, keep=True) if keep and ddnnf.is_installed() else search.Search(residual, budget)
+    outside = (
+        ddnnf.Ddnnf(residual, budget, keep=True) if keep and ddnnf.is_installed() else search.Search(residual, budget)
+    )
     allowance = _search_allowance(elimination)
     if planner.seconds > elimination.allowed_seconds:
         allowance = min(allowance, budget.timeout or DEFAULT_SECONDS)

@@ -76,7 +76,9 @@ def circuit_marginals(circuit: Circuit, n: int) -> np.ndarray:
 
 
 @kernel
-def draw_models(circuit: Circuit, below: tuple[np.ndarray, np.ndarray], rng: np.random.Generator, models: np.ndarray) -> None:
+def draw_models(
+    circuit: Circuit, below: tuple[np.ndarray, np.ndarray], rng: np.random.Generator, models: np.ndarray
+) -> None:
     """Overwrite the variables that each sample's path sets. ``below`` lists the edges of each parent."""
     starts, rows, kinds, edges = circuit
     probabilities = _branch_probabilities(circuit)

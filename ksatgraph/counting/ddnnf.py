@@ -8,10 +8,10 @@ import numpy as np
 
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import InputError
+from ksatgraph.algorithms.residual import Residual
 from ksatgraph.counting.circuit import Circuit, c2d_text, circuit_marginals, draw_models, parse_circuit
 from ksatgraph.counting.engine import Engine
 from ksatgraph.counting.outside import run_outside
-from ksatgraph.algorithms.residual import Residual
 from ksatgraph.graphs.adjacency import group_by
 
 

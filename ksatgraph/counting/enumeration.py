@@ -7,8 +7,8 @@ from pysat.solvers import Glucose4
 
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import LimitError
-from ksatgraph.counting.engine import Engine
 from ksatgraph.algorithms.residual import Residual
+from ksatgraph.counting.engine import Engine
 
 MAX_MODELS = 100_000
 _MAX_ENTRIES = 50_000_000
@@ -55,7 +55,9 @@ class Enumeration(Engine):
         return len(self._models)
 
     def marginals(self) -> tuple[float, np.ndarray]:
-        return self.log_partition(), np.mean(self._models, axis=0) if self.count() else np.zeros(self.residual.clauses.n)
+        return self.log_partition(), np.mean(self._models, axis=0) if self.count() else np.zeros(
+            self.residual.clauses.n
+        )
 
     def sample(self, samples: int, rng: np.random.Generator) -> np.ndarray | None:
         return np.array(self._models)[rng.integers(len(self._models), size=samples)] if self.count() else None

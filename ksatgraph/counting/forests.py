@@ -9,10 +9,12 @@ from ksatgraph._support.errors import inverse_temperature
 from ksatgraph.algorithms.assignment import values_of
 from ksatgraph.algorithms.trees import forest_marginals, root_forest
 from ksatgraph.counting.queries import Count, count_models
-from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
+from ksatgraph.formula.factor_graph import Literal, as_factor_graph
 
 
-def tree_bp(formula: nx.Graph, *, assume: Iterable[Literal] = (), beta: float | None = None, exact: bool = True) -> Count:
+def tree_bp(
+    formula: nx.Graph, *, assume: Iterable[Literal] = (), beta: float | None = None, exact: bool = True
+) -> Count:
     """log Z and all marginals of a forest, and with hard clauses and ``exact`` the count (4.2) as an integer.
 
     The integer comes from elimination, which evaluates (4.2) in a balanced order: from the leaves up, big

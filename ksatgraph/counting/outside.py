@@ -27,7 +27,9 @@ def run_outside(counter: str, clauses: Clauses, request: Any, budget: Budget, al
     with tempfile.TemporaryFile() as job, progress_bar(counter, None) as bar:
         pickle.dump((counter, clauses.n, clauses.starts.tobytes(), clauses.literals.tobytes(), request), job)
         job.seek(0)
-        with subprocess.Popen(command, stdin=job, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment) as child:
+        with subprocess.Popen(
+            command, stdin=job, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment
+        ) as child:
             try:
                 while (output := _output(child)) is None:
                     budget.check()

@@ -13,12 +13,12 @@ from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import InputError, inverse_temperature, whole
 from ksatgraph._support.files import FilePath, check_writable, writing
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
+from ksatgraph.algorithms.residual import Residual, residual_of
 from ksatgraph.counting.choice import check_method, choose_engine
 from ksatgraph.counting.ddnnf import Ddnnf
 from ksatgraph.counting.elimination.engine import Elimination
 from ksatgraph.counting.elimination.planner import Plan
 from ksatgraph.counting.engine import log_of_count
-from ksatgraph.algorithms.residual import Residual, residual_of
 from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
 
 MAX_JOINT_VARIABLES = 12
@@ -63,7 +63,9 @@ class _Query:
         self.residual = residual_of(self.formula, self.assumed, self.beta)
 
     def no_models(self, wanted: str) -> InputError:
-        return InputError(f"the formula has no model{' under the assumptions' * bool(len(self.assumed))}, so no {wanted}")
+        return InputError(
+            f"the formula has no model{' under the assumptions' * bool(len(self.assumed))}, so no {wanted}"
+        )
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,12 @@ class Count:
 
 
 def count(
-    formula: nx.Graph, *, exact: bool = True, marginals: bool = False, nnf: FilePath | None = None, **options: Unpack[Options]
+    formula: nx.Graph,
+    *,
+    exact: bool = True,
+    marginals: bool = False,
+    nnf: FilePath | None = None,
+    **options: Unpack[Options],
 ) -> Count:
     """Count models: log Z, the integer if ``exact`` and clauses are hard, and all marginals if asked for.
 
@@ -151,7 +158,10 @@ def marginals(formula: nx.Graph, **options: Unpack[Options]) -> Any:
 def _log_z(query: _Query, residual: Residual | None) -> float:
     if residual is None:
         return -math.inf
-    return choose_engine(residual, query.method, query.budget, exact=False, keep=False).log_partition() + residual.log_factor
+    return (
+        choose_engine(residual, query.method, query.budget, exact=False, keep=False).log_partition()
+        + residual.log_factor
+    )
 
 
 def joint_marginals(formula: nx.Graph, variables: Sequence[Hashable], **options: Unpack[Options]) -> np.ndarray:
@@ -163,7 +173,10 @@ def joint_marginals(formula: nx.Graph, variables: Sequence[Hashable], **options:
     query = _Query(formula, **options)
     whole("the number of variables", len(variables), 0, MAX_JOINT_VARIABLES)
     numbers = np.array([query.formula.position_of_variable(name) + 1 for name in variables], np.int32)
-    cases = (np.r_[query.assumed, numbers * np.array(signs, np.int32)] for signs in itertools.product((-1, 1), repeat=len(numbers)))
+    cases = (
+        np.r_[query.assumed, numbers * np.array(signs, np.int32)]
+        for signs in itertools.product((-1, 1), repeat=len(numbers))
+    )
     log_weights = np.array([_log_z(query, residual_of(query.formula, assumed, query.beta)) for assumed in cases])
     if log_weights.max() == -math.inf:
         raise query.no_models("marginals")

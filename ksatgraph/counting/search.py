@@ -7,10 +7,10 @@ import numpy as np
 
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import InputError
+from ksatgraph.algorithms.residual import Residual, residual_of
 from ksatgraph.counting.elimination.engine import Elimination
 from ksatgraph.counting.engine import Engine, log_of_count
 from ksatgraph.counting.outside import run_outside
-from ksatgraph.algorithms.residual import Residual, residual_of
 from ksatgraph.formula.factor_graph import FactorGraph
 
 _QUICK_SECONDS = 0.05
@@ -63,11 +63,17 @@ class Search(Engine):
                 continue
             elimination = Elimination(rest, self.budget, keep=True)
             elimination.planner.improve(longest_round=_QUICK_SECONDS / 10)
-            if elimination.planner.seconds < _QUICK_SECONDS and (drawn := elimination.sample(len(rows), rng)) is not None:
+            if (
+                elimination.planner.seconds < _QUICK_SECONDS
+                and (drawn := elimination.sample(len(rows), rng)) is not None
+            ):
                 models[rows] = rest.lift_models(drawn, rng)
                 continue
             variable = int(rest.variables[np.bincount(np.abs(rest.clauses.literals) - 1).argmax()]) + 1
             (true,) = self._counts([[*assumed, variable]])
             chosen = rng.random(len(rows)) < true / total
-            branches += [([*assumed, variable], true, rows[chosen]), ([*assumed, -variable], total - true, rows[~chosen])]
+            branches += [
+                ([*assumed, variable], true, rows[chosen]),
+                ([*assumed, -variable], total - true, rows[~chosen]),
+            ]
         return models

@@ -22,7 +22,11 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
     variables = np.arange(1, point.get("n", 1) + 1)
     own = np.ravel(heights(formula, workers=1) if "n" in point else [height(formula, 1), height(formula, -1)])  # type: ignore[arg-type]
     sizes = closure_sizes(formula, np.r_[variables, -variables])
-    sample = {"size": sizes.mean(), "size_moment": np.mean(sizes**1.5), "contradictions": np.mean(sizes == 2 * formula.n)}
+    sample = {
+        "size": sizes.mean(),
+        "size_moment": np.mean(sizes**1.5),
+        "contradictions": np.mean(sizes == 2 * formula.n),
+    }
     sample |= numbered("height_tail", (np.mean(own >= least) for least in range(1, HEIGHTS + 1)))
     return sample | numbered("size_tail", (np.mean(sizes > size) for size in SIZE_POINTS))
 
@@ -30,7 +34,11 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
 def _summarise(point: Point, columns: Columns) -> Row:
     law = height_law(point["d"], point["k"], HEIGHTS)[1:]
     law[point.get("depth", HEIGHTS) :] = 0
-    row = means(columns, "size", "size_moment", "contradictions") | series(columns, "height_tail") | series(columns, "size_tail")
+    row = (
+        means(columns, "size", "size_moment", "contradictions")
+        | series(columns, "height_tail")
+        | series(columns, "size_tail")
+    )
     return row | {"error": row["size_error"], "height_law": law.tolist(), "size_points": SIZE_POINTS}
 
 
@@ -43,7 +51,14 @@ _TABLES = (
 EXPERIMENT = Experiment("closures", _measure, _summarise, _TABLES)
 
 
-def closures(*, d: Numbers = 1.3, k: Numbers = 3, n: Numbers | None = None, depth: Numbers | None = None, **options: Unpack[RunOptions]) -> Report:
+def closures(
+    *,
+    d: Numbers = 1.3,
+    k: Numbers = 3,
+    n: Numbers | None = None,
+    depth: Numbers | None = None,
+    **options: Unpack[RunOptions],
+) -> Report:
     """P(height >= h) beside (3.2), and the mean, 3/2-moment and tail of the size of a literal's closure.
 
     On formulas of size ``n``, by default 10,000, or at the root of trees of some ``depth``.

@@ -57,7 +57,9 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
         for coupled in extensions:
             formula = coupled.with_clauses if side == "clause" else coupled.with_variable
             new = formula.arrays.literals[len(base.arrays.literals) :].reshape(-1, k)
-            log_z = log_partition(formula, workers=1) if len(new) else counted.log_z + (formula.n - base.n) * math.log(2)
+            log_z = (
+                log_partition(formula, workers=1) if len(new) else counted.log_z + (formula.n - base.n) * math.log(2)
+            )
             ratio = max(log_z, 0) - max(counted.log_z, 0)
             approximation = max(counted.log_z + _approximation(side, new, marginals), 0) - max(counted.log_z, 0)
             killed = counted.log_z > log_z == -math.inf
@@ -82,7 +84,9 @@ def _control_means(d: float, k: int) -> tuple[float, float]:
     """The exact means of both ratios' approximations when every marginal is 1/2."""
     weights = Poisson(d / 2).probabilities()
     logarithms = np.arange(len(weights)) * math.log1p(-(2.0 ** (1 - k)))
-    return d * (k - 1) / k * math.log1p(-(2.0**-k)), float(weights @ np.logaddexp.outer(logarithms, logarithms) @ weights)
+    return d * (k - 1) / k * math.log1p(-(2.0**-k)), float(
+        weights @ np.logaddexp.outer(logarithms, logarithms) @ weights
+    )
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
@@ -103,17 +107,26 @@ def _summarise(point: Point, columns: Columns) -> Row:
 _TABLES = (
     ("k", "d", "n", "samples", "difference", "error", "bethe", "regime", "unsatisfiable"),
     *(
-        ("k", "d", "n", *(f"{side}_{name}" for name in ("term", "error", "limit", "moment", "killed", "over_bound", "product_gap")))
+        (
+            "k",
+            "d",
+            "n",
+            *(f"{side}_{name}" for name in ("term", "error", "limit", "moment", "killed", "over_bound", "product_gap")),
+        )
         for side in _SIDES
     ),
 )
 EXPERIMENT = Experiment("coupling", _measure, _summarise, _TABLES)
 
 
-def coupling(*, d: Numbers = 1.3, k: Numbers = 3, n: Numbers | None = None, extensions: int = 16, **options: Unpack[RunOptions]) -> Report:
+def coupling(
+    *, d: Numbers = 1.3, k: Numbers = 3, n: Numbers | None = None, extensions: int = 16, **options: Unpack[RunOptions]
+) -> Report:
     """The mean log-ratios beside their limits (2.3) and (2.4), with the diagnostics of sections 2.2 and 6.
 
     A sample is one base formula with ``extensions`` extensions of each kind, all counted exactly.
     """
     points = ensemble_points(k, d, countable_sizes(k, d, 2)[0] if n is None else n)
-    return run(EXPERIMENT, points, {"base": True, "extensions": whole("extensions", extensions, 1, 10**5)}, 5000, **options)
+    return run(
+        EXPERIMENT, points, {"base": True, "extensions": whole("extensions", extensions, 1, 10**5)}, 5000, **options
+    )

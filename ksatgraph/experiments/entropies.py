@@ -48,7 +48,12 @@ def _exact(formula: FactorGraph, point: Point, beta: float) -> float | None:
     elimination = Elimination(residual, budget)
     elimination.planner.improve(ceiling=predicted_seconds(limit, 0, 0))
     others_apply = method == "auto" and beta == math.inf and limit >= MAX_OPERATIONS
-    if others_apply and elimination.planner.seconds > 1 and residual.clauses.n <= _SEARCHED_VARIABLES and residual.expected_bits <= _SEARCHED_BITS:
+    if (
+        others_apply
+        and elimination.planner.seconds > 1
+        and residual.clauses.n <= _SEARCHED_VARIABLES
+        and residual.expected_bits <= _SEARCHED_BITS
+    ):
         return log_partition(formula, workers=1)
     if elimination.planner.operations <= limit:
         return elimination.log_partition() + residual.log_factor
@@ -67,7 +72,13 @@ def measure_entropy(point: Point, rng: np.random.Generator) -> dict[str, float]:
         lower, upper, finished = bounds.lower, bounds.upper, bounds.reached and point["method"] == "bracket"
     literals = formula.arrays.literals
     bias = np.bincount(np.abs(literals), np.sign(literals))
-    return {"clauses": formula.m, "imbalance": bias @ bias - len(literals), "lower": lower, "upper": upper, "finished": finished}
+    return {
+        "clauses": formula.m,
+        "imbalance": bias @ bias - len(literals),
+        "lower": lower,
+        "upper": upper,
+        "finished": finished,
+    }
 
 
 def entropy_samples(point: Point, columns: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -78,4 +89,7 @@ def entropy_samples(point: Point, columns: dict[str, np.ndarray]) -> tuple[np.nd
 
 
 def outcomes(columns: dict[str, np.ndarray]) -> dict[str, int]:
-    return {"unsatisfiable": int(np.sum(columns["upper"] == -math.inf)), "unfinished": int(np.sum(columns["finished"] == 0))}
+    return {
+        "unsatisfiable": int(np.sum(columns["upper"] == -math.inf)),
+        "unfinished": int(np.sum(columns["finished"] == 0)),
+    }

@@ -52,7 +52,11 @@ class Report:
     _tables: tuple[tuple[str, ...], ...] = field(default=())
 
     def __repr__(self) -> str:
-        tables = [format_table(self.rows, columns) for columns in self._tables or (None,)] if self.rows else ["no samples yet"]
+        tables = (
+            [format_table(self.rows, columns) for columns in self._tables or (None,)]
+            if self.rows
+            else ["no samples yet"]
+        )
         return "\n\n".join(tables + [format_table(self.fits)] * bool(self.fits))
 
 
@@ -86,7 +90,10 @@ def means(columns: Columns, *names: str) -> Row:
 def series(columns: Columns, name: str) -> Row:
     """The means and errors of the columns ``NAME_1``, ``NAME_2``, ..., as two lists."""
     numbered = [sample_mean(values) for key, values in columns.items() if key.rstrip("0123456789") == f"{name}_"]
-    return {name: [estimate.value for estimate in numbered], f"{name}_errors": [estimate.error for estimate in numbered]}
+    return {
+        name: [estimate.value for estimate in numbered],
+        f"{name}_errors": [estimate.error for estimate in numbered],
+    }
 
 
 def numbered(name: str, values: Iterable[float]) -> dict[str, float]:

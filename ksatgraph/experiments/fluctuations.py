@@ -45,8 +45,16 @@ EXPERIMENT = Experiment("fluctuations", measure_entropy, _summarise)
 
 
 def fluctuations(
-    *, d: Numbers = 1.3, k: Numbers = 3, n: Numbers | None = None, beta: Numbers | None = None, fixed_m: bool = False, **options: Unpack[RunOptions]
+    *,
+    d: Numbers = 1.3,
+    k: Numbers = 3,
+    n: Numbers | None = None,
+    beta: Numbers | None = None,
+    fixed_m: bool = False,
+    **options: Unpack[RunOptions],
 ) -> Report:
     """The variance of log(max(Z, 1)) divided by ``n``, and its skewness and excess kurtosis."""
     points = counting_points(k, d, n, beta, 4)
-    return run(EXPERIMENT, points, counting_options(points, "auto", fixed_m, MAX_OPERATIONS, TOLERANCE), 2000, **options)
+    return run(
+        EXPERIMENT, points, counting_options(points, "auto", fixed_m, MAX_OPERATIONS, TOLERANCE), 2000, **options
+    )

@@ -18,7 +18,9 @@ Numbers = float | Iterable[float]
 _DEMO_EXCESS, _DEMO_SIZE = 64, 400
 
 
-def ensemble_points(k: Numbers, d: Numbers, n: Numbers | None, depth: Numbers | None = None, **more: Any) -> list[Point]:
+def ensemble_points(
+    k: Numbers, d: Numbers, n: Numbers | None, depth: Numbers | None = None, **more: Any
+) -> list[Point]:
     """Checked combinations of parameters, for formulas of size ``n`` or for trees of some ``depth``."""
     points = sweep(k=k, d=d, n=n, depth=depth, **more)
     for point in points:
@@ -41,22 +43,24 @@ def countable_sizes(k: Numbers, d: Numbers, count: int, largest: int = _DEMO_SIZ
     return sorted({max(largest >> halvings, 2 * max(point["k"] for point in points)) for halvings in range(count)})
 
 
-def fixed_clauses(point: Point) -> int:
-    return round(point["d"] * point["n"] / point["k"])
-
-
 def draw(point: Point, rng: np.random.Generator) -> FactorGraph:
     if "n" not in point:
         return galton_watson_tree(point["depth"], point["d"], point["k"], seed=rng)
     if point.get("base"):
         return base_formula(point["n"], point["d"], point["k"], rng)
-    if point.get("fixed_m"):
-        return random_formula(point["n"], k=point["k"], m=fixed_clauses(point), seed=rng)
-    return random_formula(point["n"], point["d"], point["k"], seed=rng)
+    return random_formula(point["n"], point["d"], point["k"], fixed_m=point.get("fixed_m", False), seed=rng)
 
 
 def sampled_formula(
-    seed: int, sample: int, *, d: float, k: int = 3, n: int | None = None, depth: int | None = None, fixed_m: bool = False, base: bool = False
+    seed: int,
+    sample: int,
+    *,
+    d: float,
+    k: int = 3,
+    n: int | None = None,
+    depth: int | None = None,
+    fixed_m: bool = False,
+    base: bool = False,
 ) -> FactorGraph:
     """The formula or tree that any experiment with this seed and these parameters drew for a sample.
 

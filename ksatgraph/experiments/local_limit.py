@@ -37,7 +37,10 @@ def shape_probability(shape: Shape, d: float, k: int, depth: int) -> float:
     """The chance that the tree to this depth has this shape."""
     if depth == 0:
         return 1.0
-    clauses = (math.factorial(k - 1) * _ways(clause) * math.prod(shape_probability(child, d, k, depth - 1) for child in clause) for clause in shape)
+    clauses = (
+        math.factorial(k - 1) * _ways(clause) * math.prod(shape_probability(child, d, k, depth - 1) for child in clause)
+        for clause in shape
+    )
     return math.exp(-d) * d ** len(shape) * _ways(shape) * math.prod(clauses)
 
 
@@ -57,7 +60,9 @@ def common_shapes(d: float, k: int, depth: int) -> list[Shape]:
     layers: list[list[Shape]] = [[()]]
     for _ in range(_SHAPES + min(int(d), 20)):
         layers.append(grow(layers[-1], clauses, lambda shape: shape))
-    return sorted((shape for layer in layers for shape in layer), key=lambda shape: -shape_probability(shape, d, k, depth))[:_SHAPES]
+    return sorted(
+        (shape for layer in layers for shape in layer), key=lambda shape: -shape_probability(shape, d, k, depth)
+    )[:_SHAPES]
 
 
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
@@ -73,14 +78,24 @@ def _summarise(point: Point, columns: Columns) -> Row:
     row = means(columns, "cyclic") | series(columns, "shape")
     row["shape_law"] = [shape_probability(shape, *model) for shape in common_shapes(*model)]
     worst = int(np.argmax(np.abs(np.subtract(row["shape"], row["shape_law"]))))
-    return row | {"largest_difference": abs(row["shape"][worst] - row["shape_law"][worst]), "error": row["shape_errors"][worst]}
+    return row | {
+        "largest_difference": abs(row["shape"][worst] - row["shape_law"][worst]),
+        "error": row["shape_errors"][worst],
+    }
 
 
 _TABLE = ("k", "d", "n", "depth", "samples", "cyclic", "cyclic_error", "largest_difference", "error")
 EXPERIMENT = Experiment("local-limit", _measure, _summarise, (_TABLE,))
 
 
-def local_limit(*, d: Numbers = 1.3, k: Numbers = 3, n: Numbers = (30, 100, 300, 1000, 3000), depth: Numbers = 2, **options: Unpack[RunOptions]) -> Report:
+def local_limit(
+    *,
+    d: Numbers = 1.3,
+    k: Numbers = 3,
+    n: Numbers = (30, 100, 300, 1000, 3000),
+    depth: Numbers = 2,
+    **options: Unpack[RunOptions],
+) -> Report:
     """How often a ball of Phi' has a cycle, and how often each of eight common shapes, beside the tree's exact law."""
     points = ensemble_points(k, d, n, depth)
     whole("depth", max(point["depth"] for point in points), 1, _MAX_DEPTH)

@@ -32,10 +32,24 @@ def _summarise(point: Point, columns: Columns) -> Row:
     return row | {"error": row["wasserstein_error"], "unsatisfiable": int(np.sum(~defined))}
 
 
-_TABLE = ("k", "d", "n", "samples", "wasserstein", "wasserstein_error", "dependence", "dependence_error", "unsatisfiable")
+_TABLE = (
+    "k",
+    "d",
+    "n",
+    "samples",
+    "wasserstein",
+    "wasserstein_error",
+    "dependence",
+    "dependence_error",
+    "unsatisfiable",
+)
 EXPERIMENT = Experiment("marginal-law", _measure, _summarise, (_TABLE,))
 
 
-def marginal_law(*, d: Numbers = 1.3, k: Numbers = 3, n: Numbers | None = None, **options: Unpack[RunOptions]) -> Report:
+def marginal_law(
+    *, d: Numbers = 1.3, k: Numbers = 3, n: Numbers | None = None, **options: Unpack[RunOptions]
+) -> Report:
     """The Wasserstein distance of the marginals of Phi' from the fixed point, and their pairwise dependence."""
-    return run(EXPERIMENT, ensemble_points(k, d, countable_sizes(k, d, 4) if n is None else n), {"base": True}, 500, **options)
+    return run(
+        EXPERIMENT, ensemble_points(k, d, countable_sizes(k, d, 4) if n is None else n), {"base": True}, 500, **options
+    )

@@ -16,19 +16,42 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
     formula = draw(point, rng)
     result = pure_literal_elimination(formula)
     variables = np.count_nonzero(np.bincount(np.abs(result.core.arrays.literals)))
-    return {"variables": variables / formula.n, "clauses": result.core.m / max(1, formula.m), "rounds": result.last_round}
+    return {
+        "variables": variables / formula.n,
+        "clauses": result.core.m / max(1, formula.m),
+        "rounds": result.last_round,
+    }
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
     row, (variables, clauses) = means(columns, *columns), pure_literal_core(point["d"], point["k"])
-    return row | {"error": row["clauses_error"], "variables_limit": variables, "clauses_limit": clauses, "d_pure": thresholds(point["k"]).d_pure}
+    return row | {
+        "error": row["clauses_error"],
+        "variables_limit": variables,
+        "clauses_limit": clauses,
+        "d_pure": thresholds(point["k"]).d_pure,
+    }
 
 
-_TABLE = ("k", "d", "n", "samples", "variables", "variables_error", "variables_limit", "clauses", "clauses_error", "clauses_limit", "rounds")
+_TABLE = (
+    "k",
+    "d",
+    "n",
+    "samples",
+    "variables",
+    "variables_error",
+    "variables_limit",
+    "clauses",
+    "clauses_error",
+    "clauses_limit",
+    "rounds",
+)
 EXPERIMENT = Experiment("pure-core", _measure, _summarise, (_TABLE,))
 
 
-def pure_core(*, d: Numbers | None = None, k: Numbers = 3, n: Numbers = 10_000, **options: Unpack[RunOptions]) -> Report:
+def pure_core(
+    *, d: Numbers | None = None, k: Numbers = 3, n: Numbers = 10_000, **options: Unpack[RunOptions]
+) -> Report:
     """The shares of variables and clauses in the core, beside their limits. By default ``d`` crosses d_pure."""
     if d is None:
         d = (thresholds(sweep(k=k)[0]["k"]).d_pure * np.linspace(0.88, 1.2, 17)).round(2).tolist()

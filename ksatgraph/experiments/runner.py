@@ -43,17 +43,25 @@ class RunOptions(TypedDict, total=False):
     timeout: float | None
 
 
-def _summary(experiment: Experiment, description: Description, position: int, store: Samples, count: int) -> tuple[Row, Columns]:
+def _summary(
+    experiment: Experiment, description: Description, position: int, store: Samples, count: int
+) -> tuple[Row, Columns]:
     point, columns = description.points[position], store.columns(description.columns, count)
     return point | {"samples": count} | experiment.summarise(point | description.options, columns), columns
 
 
 def build_report(experiment: Experiment, description: Description, stores: list[Samples]) -> Report:
     counts = [store.leading(goal) for store, goal in zip(stores, description.goals, strict=True)]
-    summaries = [_summary(experiment, description, position, stores[position], count) for position, count in enumerate(counts) if count]
+    summaries = [
+        _summary(experiment, description, position, stores[position], count)
+        for position, count in enumerate(counts)
+        if count
+    ]
     rows, samples = [row for row, _ in summaries], [columns for _, columns in summaries]
     finished = counts == description.goals
-    return Report(experiment.name, description.seed, finished, rows, experiment.conclude(rows), samples, experiment.tables)
+    return Report(
+        experiment.name, description.seed, finished, rows, experiment.conclude(rows), samples, experiment.tables
+    )
 
 
 class _Collector:
@@ -69,8 +77,12 @@ class _Collector:
         description = self.description
         if not description.columns:
             taken = {name.lower() for name in description.header}
-            if not names or any(not (isinstance(name, str) and name.isidentifier()) or name.lower() in taken for name in names):
-                raise InputError(f"measurements need names that are identifiers other than {sorted(taken)}, not {names}")
+            if not names or any(
+                not (isinstance(name, str) and name.isidentifier()) or name.lower() in taken for name in names
+            ):
+                raise InputError(
+                    f"measurements need names that are identifiers other than {sorted(taken)}, not {names}"
+                )
             description.columns = names
         if set(names) != set(description.columns):
             raise InputError(f"every sample must have the same measurements, but {names} follows {description.columns}")
@@ -92,13 +104,18 @@ class _Collector:
             self.budget.check()
             while any(gaps) and len(flying) < (slots := workers.slots()):
                 # The point that is furthest behind goes next, so that a partial run has some of each.
-                position = min((p for p in range(len(gaps)) if gaps[p]), key=lambda p: gaps[p][0].start / description.goals[p])
+                position = min(
+                    (p for p in range(len(gaps)) if gaps[p]), key=lambda p: gaps[p][0].start / description.goals[p]
+                )
                 gap = gaps[position].popleft()
                 rate = self.rates[position]
                 size = max(1, int(min(rate * BATCH_SECONDS, max(len(gap) / slots, rate * BATCH_SECONDS / 20))))
                 gaps[position].extendleft([gap[size:]] * (len(gap) > size))
                 point = description.points[position] | description.options
-                flying[workers.submit(self.experiment.measure, point, description.seed, gap[:size])] = position, gap[:size]
+                flying[workers.submit(self.experiment.measure, point, description.seed, gap[:size])] = (
+                    position,
+                    gap[:size],
+                )
             for future in wait(flying, _POLL_SECONDS, FIRST_COMPLETED).done:
                 position, indices = flying.pop(future)
                 try:
@@ -108,7 +125,9 @@ class _Collector:
                     if losses > _MAX_LOSSES * workers.slots():
                         raise LimitError("worker processes keep dying, perhaps for lack of memory") from error
                 except CancelledError as error:
-                    raise LimitError("the scheduler dropped the work; with --out, the same command resumes it") from error
+                    raise LimitError(
+                        "the scheduler dropped the work; with --out, the same command resumes it"
+                    ) from error
                 gaps[position].extendleft([indices[done:]] * (len(indices) > done))
                 bar.update(done)
 
@@ -139,10 +158,15 @@ def run(
 ) -> Report:
     """Run an experiment at some points, with ``options`` that are the same for all. See `RunOptions`."""
     limit = MAX_SAMPLES // len(points)
-    most = whole("samples", (default_samples if target_error is None else limit) if samples is None else samples, 1, limit)
+    most = whole(
+        "samples", (default_samples if target_error is None else limit) if samples is None else samples, 1, limit
+    )
     target = None if target_error is None else real("the target error", target_error, 1e-300)
     budget = Budget(timeout, None, workers)
-    with open_workers(budget.workers, scheduler) as pool, open_store(out) if out is not None else nullcontext() as store:
+    with (
+        open_workers(budget.workers, scheduler) as pool,
+        open_store(out) if out is not None else nullcontext() as store,
+    ):
         seed = store.existing.seed if seed is None and store and store.existing else resolve_seed(seed)
         goals = [most if target is None else min(most, _FIRST_CHECK)] * len(points)
         description = Description(experiment.name, points, options, seed, [])

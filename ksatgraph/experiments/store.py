@@ -74,7 +74,9 @@ def _rows(path: Path, header: list[str]) -> Iterator[tuple[int, list[float]]]:
     with open(path, encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
             if not line.endswith("\n"):
-                logging.getLogger("ksatgraph").warning("%s, line %d: has no end, so it may be cut short and is not used", path, number)
+                logging.getLogger("ksatgraph").warning(
+                    "%s, line %d: has no end, so it may be cut short and is not used", path, number
+                )
             elif order is None:
                 separator = max(",;\t|", key=line.count)
                 names = [name.strip(' "\n').lower() for name in line.split(separator)]
@@ -85,7 +87,13 @@ def _rows(path: Path, header: list[str]) -> Iterator[tuple[int, list[float]]]:
                     cells = next(csv.reader([line], delimiter=separator)) if '"' in line else line.split(separator)
                     if len(cells) != width:
                         raise ValueError(f"{len(cells)} cells under a header of {width}")
-                    yield number, [float(cells[column] if separator == "," else cells[column].replace(",", ".")) for column in order]
+                    yield (
+                        number,
+                        [
+                            float(cells[column] if separator == "," else cells[column].replace(",", "."))
+                            for column in order
+                        ],
+                    )
                 except (ValueError, csv.Error) as error:
                     raise InputError(f"{path}, line {number}: {error}") from error
     if order is None and path.stat().st_size:
@@ -97,7 +105,11 @@ def read_samples(folder: Path, description: Description) -> list[Samples]:
     positions = {tuple(map(float, point.values())): position for position, point in enumerate(description.points)}
     numbers = [array("d") for _ in description.points]
     for line, row in _rows(path, description.header) if path.exists() else ():
-        if (position := positions.get(tuple(row[:parameters]))) is None or not 0 <= row[parameters] < MAX_SAMPLES or row[parameters] % 1:
+        if (
+            (position := positions.get(tuple(row[:parameters]))) is None
+            or not 0 <= row[parameters] < MAX_SAMPLES
+            or row[parameters] % 1
+        ):
             raise InputError(f"{path}, line {line}: is no sample of the run that {_DESCRIPTION} describes")
         numbers[position].extend(row[parameters:])
     stores = [Samples() for _ in numbers]
@@ -150,14 +162,19 @@ class Store:
             self.describe(description)
             with writing(path) as header:
                 header.write(",".join(description.header).encode() + b"\n")
-        rows = (f"{prefix},{index},{','.join(map(_text, row))}\n" for index, row in zip(indices.tolist(), values.tolist(), strict=True))
+        rows = (
+            f"{prefix},{index},{','.join(map(_text, row))}\n"
+            for index, row in zip(indices.tolist(), values.tolist(), strict=True)
+        )
         size = path.stat().st_size
         try:
             with open(path, "ab") as file:
                 file.write("".join(rows).encode())
         except OSError as error:
             os.truncate(path, size)
-            raise LimitError(f"{path}: {error.strerror}; the same command resumes the run once there is room") from error
+            raise LimitError(
+                f"{path}: {error.strerror}; the same command resumes the run once there is room"
+            ) from error
 
 
 @contextmanager

@@ -21,7 +21,9 @@ from ksatgraph.experiments.runner import build_report
 from ksatgraph.experiments.store import read_description, read_samples
 
 _MODULES = (closures, coupling, fluctuations, local_limit, marginal_law, pure_core, recovery, tree_gap, verify)
-_EXPERIMENTS = {module.EXPERIMENT.name: module.EXPERIMENT for module in _MODULES} | {custom.NAME: custom.custom_experiment()}
+_EXPERIMENTS = {module.EXPERIMENT.name: module.EXPERIMENT for module in _MODULES} | {
+    custom.NAME: custom.custom_experiment()
+}
 
 
 def report(folder: FilePath) -> Report:

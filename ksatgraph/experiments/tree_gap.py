@@ -21,12 +21,18 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
 def _summarise(point: Point, columns: Columns) -> Row:
     """By symmetry, plus less free has the same mean as free less minus; their average has less variance."""
     gap = sample_mean((columns["plus"] - columns["minus"]) / 2)
-    return {"gap": gap.value, "error": gap.error, "limit": float(boundary_gap(point["d"], point["k"], point["depth"]).gap[-1])}
+    return {
+        "gap": gap.value,
+        "error": gap.error,
+        "limit": float(boundary_gap(point["d"], point["k"], point["depth"]).gap[-1]),
+    }
 
 
 EXPERIMENT = Experiment("tree-gap", _measure, _summarise)
 
 
-def tree_gap(*, d: Numbers = 1.3, k: Numbers = 3, depth: Numbers = range(1, 7), **options: Unpack[RunOptions]) -> Report:
+def tree_gap(
+    *, d: Numbers = 1.3, k: Numbers = 3, depth: Numbers = range(1, 7), **options: Unpack[RunOptions]
+) -> Report:
     """The mean effect of the extremal boundary on the root's marginal, by exact BP on each tree."""
     return run(EXPERIMENT, ensemble_points(k, d, None, depth), {}, 5000, **options)

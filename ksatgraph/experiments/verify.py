@@ -19,9 +19,10 @@ from ksatgraph.experiments.entropies import (
     outcomes,
 )
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
-from ksatgraph.experiments.formulas import Numbers, fixed_clauses
+from ksatgraph.experiments.formulas import Numbers
 from ksatgraph.experiments.limits import bethe_limit
 from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.formula.ensembles import rounded_clauses
 
 _DEFAULT_SAMPLES, _DEFAULT_VARIABLES = 20_000, 8_000_000
 
@@ -30,7 +31,7 @@ def _summarise(point: Point, columns: Columns) -> Row:
     """The controls start from their coefficients in the cluster expansion, so that even a few samples gain."""
     k, d, n, beta = point["k"], point["d"], point["n"], point.get("beta")
     # Rounding m moves the density by more than the errors here, so compare at the density that was sampled.
-    sampled_d = k * fixed_clauses(point) / n if point["fixed_m"] else d
+    sampled_d = k * rounded_clauses(n, d, k) / n if point["fixed_m"] else d
     middles, half_widths = entropy_samples(point, columns)
     loss = Model.checked(d, k, beta).strength * 2.0**-k
     controls = np.column_stack([columns["clauses"] - sampled_d * n / k, columns["imbalance"]]).round(9)
@@ -49,7 +50,7 @@ def _summarise(point: Point, columns: Columns) -> Row:
         "sigmas_from_first_moment": mean.distance(Estimate(limit.first_moment, 0)),
         **outcomes(columns),
         "regime": limit.regime,
-    } | ({"m": fixed_clauses(point)} if point["fixed_m"] else {})
+    } | ({"m": rounded_clauses(n, d, k)} if point["fixed_m"] else {})
 
 
 def _fits(rows: list[Row]) -> list[Row]:
@@ -70,6 +71,7 @@ def _fits(rows: list[Row]) -> list[Row]:
             fits.append(
                 {name: own[0][name] for name in ("k", "d", "beta") if name in own[0]}
                 | {"B": intercept.value, "B_error": error, "c": slope.value, "c_error": slope.error}
+                | {"bethe": limit.value}
                 | {"sigmas_from_bethe": Estimate(intercept.value, error).distance(Estimate(limit.value, limit.error))}
                 | {"chi_square": chi_square, "degrees_of_freedom": len(own) - 2}
             )
@@ -106,4 +108,6 @@ def verify(
     for point in points:
         Model.checked(point["d"], point["k"])
     samples = min(_DEFAULT_SAMPLES, max(10, _DEFAULT_VARIABLES // max(point["n"] for point in points)))
-    return run(EXPERIMENT, points, counting_options(points, method, fixed_m, max_operations, tolerance), samples, **options)
+    return run(
+        EXPERIMENT, points, counting_options(points, method, fixed_m, max_operations, tolerance), samples, **options
+    )

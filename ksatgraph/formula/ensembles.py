@@ -41,6 +41,11 @@ def check_size(n: int, k: int, clauses: float) -> None:
         )
 
 
+def rounded_clauses(n: int, d: float, k: int) -> int:
+    """The number of clauses of the fixed-m ensemble."""
+    return round(d * n / k)
+
+
 def _stream(seed: Seed) -> tuple[np.random.Generator, dict[str, int]]:
     """The generator, and the graph attribute that repeats it if it came from a number."""
     if isinstance(seed, np.random.Generator):
@@ -50,11 +55,11 @@ def _stream(seed: Seed) -> tuple[np.random.Generator, dict[str, int]]:
 
 
 def random_formula(
-    n: int, d: float | None = None, k: int = 3, *, m: int | None = None, seed: Seed = None
+    n: int, d: float | None = None, k: int = 3, *, m: int | None = None, fixed_m: bool = False, seed: Seed = None
 ) -> FactorGraph:
     """Draw a random k-CNF on ``n`` variables with mean degree ``d``, or with exactly ``m`` clauses.
 
-    With ``d``, the number of clauses is Poisson with mean ``d n / k``. Clauses are independent, so they may
+    With ``d``, the number of clauses is Poisson with mean ``d n / k``, or with ``fixed_m`` that mean rounded. Clauses are independent, so they may
     repeat, and each is uniform among those with ``k`` distinct variables. ``formula.graph`` records the
     parameters and the seed.
 
@@ -72,10 +77,12 @@ def random_formula(
     else:
         density = {"d": real("d", d)}
         check_size(n, k, d * n / k)
-        m = int(rng.poisson(d * n / k))
+        m = rounded_clauses(n, d, k) if fixed_m else int(rng.poisson(d * n / k))
     check_size(n, k, m)
     arrays = uniform_width(n, k, _choose_literals(n, rng.random((m, k))))
-    return FactorGraph(arrays, {"ensemble": "fixed-m" if d is None else "poisson", "k": k, "n": n} | density | provenance)
+    return FactorGraph(
+        arrays, {"ensemble": "fixed-m" if d is None or fixed_m else "poisson", "k": k, "n": n} | density | provenance
+    )
 
 
 def galton_watson_tree(depth: int, d: float, k: int = 3, *, seed: Seed = None) -> FactorGraph:

@@ -161,7 +161,9 @@ class FactorGraph(nx.Graph):
         """The graph of some clauses or pieces of clauses, on the variables at these increasing positions."""
         literals = (np.searchsorted(variables, np.abs(arrays.literals) - 1) + 1) * np.sign(arrays.literals)
         names = Selected(self.variable_names, variables), Selected(self.clause_names, clauses)
-        return FactorGraph(Clauses(len(variables), arrays.starts, literals.astype(np.int32)), None, _NO_POSITIONS, names)
+        return FactorGraph(
+            Clauses(len(variables), arrays.starts, literals.astype(np.int32)), None, _NO_POSITIONS, names
+        )
 
     def number_of_literal(self, literal: Literal) -> int:
         """The signed number that the arrays use for a literal. Raises `InputError` if the formula lacks it."""

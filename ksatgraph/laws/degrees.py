@@ -43,7 +43,9 @@ class FiniteDegrees:
     def __str__(self) -> str:
         if len(self.degrees) == 1:
             return f"regular:{self.degrees[0]}"
-        return "finite:" + ",".join(f"{degree}={weight:g}" for degree, weight in zip(self.degrees, self.weights, strict=True))
+        return "finite:" + ",".join(
+            f"{degree}={weight:g}" for degree, weight in zip(self.degrees, self.weights, strict=True)
+        )
 
     @property
     def mean(self) -> float:

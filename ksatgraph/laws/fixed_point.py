@@ -56,7 +56,9 @@ class Evaluation:
     detail: Any = None
 
 
-def refine(evaluate: Callable[[Grid], Evaluation], tolerance: float, extent: float, max_half: int) -> tuple[Evaluation, float]:
+def refine(
+    evaluate: Callable[[Grid], Evaluation], tolerance: float, extent: float, max_half: int
+) -> tuple[Evaluation, float]:
     """Evaluate on finer and wider grids until two agree. Return the last evaluation and a bound on its error.
 
     The bound is the difference from the grid before, whose own error is some fifty times larger. It is

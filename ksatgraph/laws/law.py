@@ -31,7 +31,11 @@ class Law:
         """
         values = np.ravel(np.asarray(values, float))
         masses = np.ones(len(values)) if weights is None else np.ravel(np.asarray(weights, float))
-        if len(masses) != len(values) or np.isnan(values).any() or not ((masses >= 0).all() and 0 < masses.sum() < math.inf):
+        if (
+            len(masses) != len(values)
+            or np.isnan(values).any()
+            or not ((masses >= 0).all() and 0 < masses.sum() < math.inf)
+        ):
             raise InputError("a law needs values that are not NaN, and as many weights, non-negative and not all 0")
         points, positions = np.unique(values, return_inverse=True)
         return Law(points, np.bincount(positions, masses) / masses.sum())

@@ -25,7 +25,9 @@ def replica_size(size: int) -> tuple[int, int]:
     return replicas, -(-int(size) // replicas)
 
 
-def replicate(run: Callable[[np.random.Generator], np.ndarray], replicas: int, seed: int, workers: int | None) -> np.ndarray:
+def replicate(
+    run: Callable[[np.random.Generator], np.ndarray], replicas: int, seed: int, workers: int | None
+) -> np.ndarray:
     """One row of statistics from each replica. The rows do not depend on the number of workers."""
     with progress_bar("population dynamics", replicas) as bar:
 

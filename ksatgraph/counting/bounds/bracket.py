@@ -14,7 +14,7 @@ from ksatgraph.algorithms.residual import Residual, residual_of
 from ksatgraph.counting.bounds.core import ROUNDING
 from ksatgraph.counting.bounds.tightening import Enclosure
 from ksatgraph.counting.elimination.engine import Elimination
-from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
+from ksatgraph.formula.factor_graph import Literal, as_factor_graph
 
 TOLERANCE, TIMEOUT = 1e-5, 60.0
 _FIRST_THRESHOLD, _LAST_THRESHOLD = 0.05, 1e-17
@@ -42,8 +42,16 @@ class Bracket:
 class _Search:
     """The best intervals so far, which can be read at any moment."""
 
-    def __init__(self, residual: Residual, asked: np.ndarray, tolerance: float, budget: Budget, max_work: float) -> None:
-        self.residual, self.asked, self.tolerance, self.budget, self.work_left = residual, asked, tolerance, budget, max_work
+    def __init__(
+        self, residual: Residual, asked: np.ndarray, tolerance: float, budget: Budget, max_work: float
+    ) -> None:
+        self.residual, self.asked, self.tolerance, self.budget, self.work_left = (
+            residual,
+            asked,
+            tolerance,
+            budget,
+            max_work,
+        )
         self.enclosure = Enclosure(residual, asked, budget)
         self.exact: tuple[tuple[float, float], np.ndarray] | None = None
 
@@ -57,18 +65,26 @@ class _Search:
         lower, upper = self.log_partition()
         if upper == -math.inf:
             return 0.0
-        return float(np.diff(self.marginals()).max(initial=0)) if marginals else (upper - lower) / max(1, len(self.residual.values))
+        return (
+            float(np.diff(self.marginals()).max(initial=0))
+            if marginals
+            else (upper - lower) / max(1, len(self.residual.values))
+        )
 
     def count_if_cheap(self) -> None:
         """Elimination adds only positive numbers, so its relative error is at most one rounding an operation."""
         residual, clauses = self.residual, self.residual.clauses
         elimination = Elimination(residual, self.budget, keep=len(self.asked) > 0)
         elimination.planner.improve(longest_round=_EXACT_SECONDS / 50, ceiling=_EXACT_SECONDS)
-        if elimination.planner.seconds > min(_EXACT_SECONDS, self.work_left / _WORK_PER_SECOND, self.budget.seconds_left() / 4):
+        if elimination.planner.seconds > min(
+            _EXACT_SECONDS, self.work_left / _WORK_PER_SECOND, self.budget.seconds_left() / 4
+        ):
             return
         log_z, marginals = elimination.marginals() if len(self.asked) else (elimination.log_partition(), np.zeros(0))
         log_z += residual.log_factor
-        largest = len(residual.values) + (residual.beta * (clauses.m + residual.violated) if residual.beta < math.inf else 0)
+        largest = len(residual.values) + (
+            residual.beta * (clauses.m + residual.violated) if residual.beta < math.inf else 0
+        )
         slack = ROUNDING * (elimination.plan().operations / 8 + (len(clauses.literals) + 4) * largest + 100)
         intervals = np.clip(marginals[self.asked, None] + np.array([-4 * slack, 4 * slack]), 0, 1)
         self.exact = (log_z - slack, log_z + slack), intervals
@@ -86,7 +102,11 @@ class _Search:
                     self.count_if_cheap()
                     try_counting = False
                     continue
-                if self.exact or not (hopeful := [goal for goal in wide if stalls[goal] < _STALLED_ROUNDS and thresholds[goal] > _LAST_THRESHOLD]):
+                if self.exact or not (
+                    hopeful := [
+                        goal for goal in wide if stalls[goal] < _STALLED_ROUNDS and thresholds[goal] > _LAST_THRESHOLD
+                    ]
+                ):
                     return "no progress"
                 goal = max(hopeful, key=thresholds.__getitem__)
                 before, spread = self.width(goal), self.enclosure.spread(goal)
@@ -150,7 +170,9 @@ def bracket(
     lower, upper = search.log_partition()
     intervals = np.repeat((residual.values[positions, None] + 1) / 2, 2, axis=1)
     intervals[open_ones] = search.marginals()
-    marginals = {name: (low, high) for name, (low, high) in zip(names, intervals.tolist(), strict=True) if upper > -math.inf}
+    marginals = {
+        name: (low, high) for name, (low, high) in zip(names, intervals.tolist(), strict=True) if upper > -math.inf
+    }
     reached = max(search.width(False), search.width(True)) <= tolerance
     stopped = "tolerance" if reached and stopped != "interrupt" else stopped
     return Bracket(lower, upper, search.width(False), reached, stopped, marginals)

@@ -57,7 +57,9 @@ def _peel(starts: np.ndarray, rows: np.ndarray, owners: np.ndarray, protected: n
         degrees[row >> 1] += 1
         variable_entry[row >> 1] ^= entry
         clause_entry[owners[entry]] ^= entry
-    pending = [np.int32(entry) for entry in range(len(rows)) if degrees[rows[entry] >> 1] == 1 or widths[owners[entry]] == 1]
+    pending = [
+        np.int32(entry) for entry in range(len(rows)) if degrees[rows[entry] >> 1] == 1 or widths[owners[entry]] == 1
+    ]
     slack = 0.0
     while pending:
         entry = pending.pop()
@@ -141,7 +143,11 @@ def peel(clauses: Clauses, beta: float, asked: np.ndarray) -> tuple[Core, float,
     rows, widths = rows[alive], np.bincount(owners[alive], minlength=clauses.m)
     protected[rows >> 1] = True
     number, variables = np.cumsum(protected, dtype=np.int32) - 1, np.flatnonzero(protected)
-    rows, starts, floors = 2 * number[rows >> 1] + (rows & 1), starts_of(widths[widths > 0]), np.exp(log_floors[widths > 0])
+    rows, starts, floors = (
+        2 * number[rows >> 1] + (rows & 1),
+        starts_of(widths[widths > 0]),
+        np.exp(log_floors[widths > 0]),
+    )
     order = _order(starts, rows, floors, len(variables))
     starts, entries = entries_of(starts, order)
     holder_starts, positions = group_by(rows[entries], 2 * len(variables))
@@ -149,5 +155,7 @@ def peel(clauses: Clauses, beta: float, asked: np.ndarray) -> tuple[Core, float,
     all_starts = np.r_[starts, starts[-1] + 1 + np.arange(len(asked), dtype=np.int32)]
     all_rows, all_floors = np.r_[rows[entries], 2 * number[asked]], np.r_[floors[order], np.zeros(len(asked))]
     outlook = _outlook(all_rows, np.repeat(all_floors, np.diff(all_starts)), priors, len(entries))
-    core = Core(len(order), all_starts, all_rows, all_floors, priors, outlook, holder_starts, row_of_entry(starts)[positions])
+    core = Core(
+        len(order), all_starts, all_rows, all_floors, priors, outlook, holder_starts, row_of_entry(starts)[positions]
+    )
     return core, math.fsum(totals), slack

@@ -28,7 +28,11 @@ _FRAME = np.dtype(
 
 def new_workspace(core: Core) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One thread's states of literals, frames, and trail of the literals that were conditioned on."""
-    return np.full(len(core.priors), UNSET, np.int32), np.zeros(_MAX_DEPTH + 1, _FRAME), np.empty(len(core.priors), np.int32)
+    return (
+        np.full(len(core.priors), UNSET, np.int32),
+        np.zeros(_MAX_DEPTH + 1, _FRAME),
+        np.empty(len(core.priors), np.int32),
+    )
 
 
 @helper
@@ -111,8 +115,16 @@ def _enclose(core: Core, space: tuple, clause: int, threshold: float, max_work: 
             influence = _influence(core, states, frame)
             degree = core.holder_starts[(row | 1) + 1] - core.holder_starts[row & ~1]
             work += 1
-            low, high, likely = core.outlook[frame["entry"], 0], core.outlook[frame["entry"], 1], core.outlook[frame["entry"], 2]
-            if influence * (high - low) * _USUAL_DEGREE > threshold * max(degree, _USUAL_DEGREE) and depth < _MAX_DEPTH and work < max_work:
+            low, high, likely = (
+                core.outlook[frame["entry"], 0],
+                core.outlook[frame["entry"], 1],
+                core.outlook[frame["entry"], 2],
+            )
+            if (
+                influence * (high - low) * _USUAL_DEGREE > threshold * max(degree, _USUAL_DEGREE)
+                and depth < _MAX_DEPTH
+                and work < max_work
+            ):
                 depth, work = depth + 1, work + degree
                 frames[depth]["row"], frames[depth]["influence"] = row, influence * likely * (1 - likely)
                 _start_side(core, states, frames[depth], row)
@@ -136,7 +148,9 @@ def _enclose(core: Core, space: tuple, clause: int, threshold: float, max_work: 
 
 
 @kernel
-def tighten(core: Core, space: tuple, clauses: np.ndarray, bounds: np.ndarray, threshold: float, max_work: int, quota: int) -> tuple[int, int]:
+def tighten(
+    core: Core, space: tuple, clauses: np.ndarray, bounds: np.ndarray, threshold: float, max_work: int, quota: int
+) -> tuple[int, int]:
     """Narrow the rows of ``bounds`` for these clauses, until ``quota`` work is done. Return how many, and the work.
 
     A clause whose lower bound stays 0 would make the whole lower bound infinite, so it is tried again harder.

@@ -79,7 +79,9 @@ def _tabulate(strides: np.ndarray, row: int, bits: int, mask: int) -> None:
 
 
 @helper
-def _pack(space: Workspace, source: int, lanes: int, target: int, count: int, depths: int, across: int, wide: int) -> None:
+def _pack(
+    space: Workspace, source: int, lanes: int, target: int, count: int, depths: int, across: int, wide: int
+) -> None:
     """Copy a factor's vectors to the scratch array, in the order in which tiles read them."""
     tables, scratch, strides = space.tables, space.scratch, space.strides
     span = strides[lanes, LANES - 1]

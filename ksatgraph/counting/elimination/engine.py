@@ -10,11 +10,11 @@ import numpy as np
 from ksatgraph._support.budget import Budget, format_duration
 from ksatgraph._support.errors import LimitError
 from ksatgraph._support.progress import progress_bar
+from ksatgraph.algorithms.residual import Residual
 from ksatgraph.counting.elimination import floats, integers
 from ksatgraph.counting.elimination.machine import Advance
 from ksatgraph.counting.elimination.planner import Plan, Planner, Schedule
 from ksatgraph.counting.engine import Engine
-from ksatgraph.algorithms.residual import Residual
 
 DEFAULT_SECONDS = 3600.0
 _LONGEST_SECONDS = 1e8
@@ -57,7 +57,9 @@ class Elimination(Engine):
         if plan.complete:
             duration = format_duration(plan.seconds / self.budget.workers)
             cost = f"has width {plan.width} and would take about {duration}, which only a --timeout that long allows"
-        return LimitError(f"out of reach: elimination {cost}; --method search tries Ganak")
+        return LimitError(
+            f"out of reach: elimination {cost}; bracket gives certain bounds on log Z, and --method search tries Ganak"
+        )
 
     @cached_property
     def _schedule(self) -> Schedule:

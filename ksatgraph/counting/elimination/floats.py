@@ -66,7 +66,9 @@ def _input_marginals(space: Workspace, program: Program, piece: int) -> tuple[np
                 marginals[position, index] += weight * _bit(entry, program.places[position, index], piece)
         for index in range(LEAF_RANK):
             marginals[position, index] /= total
-        sound &= space.modulus == LOGARITHMS or space.state[slot + len(program.nodes), NOISE] + 1e-300 < _TOLERANCE * total
+        sound &= (
+            space.modulus == LOGARITHMS or space.state[slot + len(program.nodes), NOISE] + 1e-300 < _TOLERANCE * total
+        )
     return marginals, sound
 
 
@@ -97,7 +99,13 @@ def _choose_term(space: Workspace, step: np.ndarray, entry: int, uniform: float)
 
 @kernel
 def _draw(
-    space: Workspace, program: Program, network: Network, piece: int, uniforms: np.ndarray, rows: np.ndarray, models: np.ndarray
+    space: Workspace,
+    program: Program,
+    network: Network,
+    piece: int,
+    uniforms: np.ndarray,
+    rows: np.ndarray,
+    models: np.ndarray,
 ) -> None:
     """Walk down the tree once for each row of ``uniforms``, and write its variables to a row of ``models``."""
     entries = np.zeros(len(program.nodes), np.int64)
@@ -110,13 +118,17 @@ def _draw(
             leaf = program.nodes[slot]
             for index in range(network.ranks[leaf]):
                 if network.scopes[leaf, index] < network.variables:
-                    models[row, network.scopes[leaf, index]] = _bit(entries[slot], program.places[position, index], piece)
+                    models[row, network.scopes[leaf, index]] = _bit(
+                        entries[slot], program.places[position, index], piece
+                    )
 
 
 class _Run:
     """One part on its machines."""
 
-    def __init__(self, schedule: Schedule, part: Part, beta: float, keep: bool, budget: Budget, advance: Advance) -> None:
+    def __init__(
+        self, schedule: Schedule, part: Part, beta: float, keep: bool, budget: Budget, advance: Advance
+    ) -> None:
         self.network, self.tree, self.beta, self.budget = schedule.network, schedule.tree, beta, budget
         self.program = build_program(self.tree, part.roots, self.tree.left < 0, part.sliced, True, keep)
         self.pieces = range(2 ** len(part.sliced))

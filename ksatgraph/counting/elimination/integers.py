@@ -82,7 +82,9 @@ def _exact_tables(schedule: Schedule, roots: np.ndarray, small: np.ndarray, budg
     program = build_program(schedule.tree, roots, small, _NO_INDICES, False, False)
     numbers = _in_doubles(schedule, program.nodes[program.inputs], budget).tolist()
     ends = np.cumsum(1 << program.ranks[program.inputs].astype(np.int64)).tolist()
-    tables = {slot: numbers[start:end] for slot, start, end in zip(program.inputs.tolist(), [0, *ends], ends, strict=False)}
+    tables = {
+        slot: numbers[start:end] for slot, start, end in zip(program.inputs.tolist(), [0, *ends], ends, strict=False)
+    }
     zero = gmpy2.mpz(0)
     for product, one, other, *masks in program.steps.tolist():
         budget.check()
@@ -128,7 +130,9 @@ def _by_primes(schedule: Schedule, part: Part, small: np.ndarray, budget: Budget
 
     def residue(machine: Machine, run: int) -> int:
         prime = primes[run // pieces]
-        machine.forward(((inputs + prime // 2) % prime - prime // 2).astype(float), tree.ranks, run % pieces, float(prime))
+        machine.forward(
+            ((inputs + prime // 2) % prime - prime // 2).astype(float), tree.ranks, run % pieces, float(prime)
+        )
         return int(machine.tables[program.offsets[program.outputs[0]]])
 
     runs = range(len(primes) * pieces)
@@ -152,7 +156,9 @@ def count(schedule: Schedule, budget: Budget, advance: Advance) -> int:
         tiny = small[roots] & (len(part.sliced) == 0) & (~costly | (widths[roots] <= 16))
         if tiny.any():
             counts, repeats = np.unique(_in_doubles(schedule, roots[tiny], budget), return_counts=True)
-            factors += [gmpy2.mpz(value) ** power for value, power in zip(counts.tolist(), repeats.tolist(), strict=True)]
+            factors += [
+                gmpy2.mpz(value) ** power for value, power in zip(counts.tolist(), repeats.tolist(), strict=True)
+            ]
         factors += [table[0] for table in _exact_tables(schedule, roots[~tiny & ~costly], small, budget)]
         for root in roots[~tiny & costly]:
             factors.append(_by_primes(schedule, Part(np.array([root]), part.sliced), small, budget, advance))

@@ -132,7 +132,9 @@ class Planner:
         tree = self.tree
         costs = subtree_costs(tree.left, tree.right, tree.ranks, tree.bags)[roots]
         operations, entries, steps, widths = costs.T
-        worthwhile = (widths > _HEAVY_RANK) | ((widths > _HEAVY_RANK // 2) & (runs * predicted_seconds(operations, entries, 0) > _HEAVY_SECONDS))
+        worthwhile = (widths > _HEAVY_RANK) | (
+            (widths > _HEAVY_RANK // 2) & (runs * predicted_seconds(operations, entries, 0) > _HEAVY_SECONDS)
+        )
         light = ~worthwhile | (roots < tree.peeled)
         if not light.all():
             outside_core = np.arange(len(tree.left)) < tree.peeled
@@ -202,7 +204,9 @@ class Planner:
             part.adopt(core)
             part.try_annealing(sweeps, _WARM, 1, self.budget)
             saved = _SECONDS_PER_FRESH_ENTRY * (needed - footprint(part.core, keep)) / self.runs
-            if needed <= entries and (part.seconds > _CACHE_GAIN * seconds + saved or len(part.sliced) > _MOST_CHOSEN_SLICES):
+            if needed <= entries and (
+                part.seconds > _CACHE_GAIN * seconds + saved or len(part.sliced) > _MOST_CHOSEN_SLICES
+            ):
                 part.sliced.pop()
                 part.adopt(whole)
                 return

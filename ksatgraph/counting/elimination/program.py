@@ -112,7 +112,9 @@ def _lay_out(steps: np.ndarray, ranks: np.ndarray, outputs: np.ndarray, keep: bo
 
 
 @kernel
-def build_program(tree: Tree, roots: np.ndarray, ends: np.ndarray, sliced: np.ndarray, fast: bool, keep: bool) -> Program:
+def build_program(
+    tree: Tree, roots: np.ndarray, ends: np.ndarray, sliced: np.ndarray, fast: bool, keep: bool
+) -> Program:
     """The program that computes the roots from the nodes where ``ends`` is true.
 
     A ``fast`` program gives the lowest bits to the indices that are summed last, so that they stay put from

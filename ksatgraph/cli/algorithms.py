@@ -1,0 +1,95 @@
+"""``pure``, ``pulp``, ``boundary`` and ``bp``."""
+
+import math
+from typing import Any
+
+import click
+
+import ksatgraph as ks
+from ksatgraph.cli import options
+from ksatgraph.cli.options import INTEGER, INTEGERS, given
+from ksatgraph.cli.output import draw, fields_of, marginal_lines, note, show
+
+
+def _whole(numbers: Any) -> list[float]:
+    return [number if number == math.inf else int(number) for number in numbers.ravel().tolist()]
+
+
+@options.command("pure f.cnf --heights")
+@options.reads_formula
+@click.option("--heights", is_flag=True, help="Also the height (2.6) of every literal.")
+@click.option("-o", "--output", metavar="FILE", help="Write the core as DIMACS.")
+@options.together(options.workers, options.plot, options.as_json)
+def pure(
+    formula: "ks.FactorGraph", heights: bool, output: str | None, workers: int | None, plot: str | None, as_json: bool
+) -> None:
+    """Pure literal elimination: each clause's round, and the core."""
+    result = ks.pure_literal_elimination(formula)
+    fields: dict[str, Any] = {
+        "last_round": result.last_round,
+        "core_clauses": result.core.m,
+        "rounds": _whole(result.rounds),
+    }
+    if heights:
+        literals = (sign * variable for variable in range(1, formula.n + 1) for sign in (1, -1))
+        pairs = zip(literals, _whole(ks.heights(formula, workers=workers)), strict=True)
+        fields["heights"] = dict(pairs) if as_json else [f"{literal}:{height}" for literal, height in pairs]
+    if output is not None:
+        ks.write_dimacs(result.core, output)
+    if output != "-":
+        show(fields, as_json)
+    draw(plot, lambda: ks.draw_rounds(formula))
+
+
+@options.command("pulp f.cnf --literals=1,-7 --steps")
+@options.reads_formula
+@click.option("--literals", type=INTEGERS, required=True, help="The initial set, as in --literals=1,-7.")
+@click.option("--steps", is_flag=True, help="Each clause that was picked, with the literal added for it.")
+@options.together(options.plot, options.as_json)
+def pulp(formula: "ks.FactorGraph", literals: list[int], steps: bool, plot: str | None, as_json: bool) -> None:
+    """Pure Literal Pursuit: close a set of literals."""
+    result = ks.pulp(formula, literals)
+    fields = fields_of(result, "contradiction", "closure", "size", "log_bound")
+    fields["closed"] = result.closure is not None and ks.is_closed(formula, result.closure)
+    if steps:
+        fields["steps"] = (
+            result.steps if as_json else [f"{clause}:{literal or 'contradiction'}" for clause, literal in result.steps]
+        )
+    show(fields, as_json)
+    draw(plot, lambda: ks.draw_closure(formula, literals))
+
+
+@options.command("boundary tree.cnf --root 1 --depth 3")
+@options.reads_formula
+@click.option("--root", type=INTEGER, default=1)
+@click.option("--depth", type=INTEGER, required=True, help="The boundary lies this many clauses from the root.")
+@options.together(options.beta, options.plot, options.as_json)
+def boundary(
+    formula: "ks.FactorGraph", root: int, depth: int, beta: float | None, plot: str | None, as_json: bool
+) -> None:
+    """A variable's marginal under the extremal boundaries of its ball."""
+    result = ks.extremal_boundary(formula, root, depth, beta=beta)
+    more = ("tau_minus", "log_ratios", "types") if as_json else ()
+    show(fields_of(result, "free", "plus", "minus", "boundary", "tau_plus", *more), as_json)
+    draw(plot, lambda: ks.draw_boundary(result))
+
+
+@options.command("bp f.cnf --marginals")
+@options.reads_formula
+@click.option("--marginals", is_flag=True, help="Each variable's estimated probability of being true.")
+@click.option("--damping", type=float, help="The share of the old message that an update keeps.  [default: 0]")
+@click.option("--tolerance", type=float, help="Of a message's relative change.  [default: 1e-10]")
+@click.option("--iterations", "max_iterations", type=INTEGER, help="At most this many sweeps.  [default: 1000]")
+@options.together(options.assume, options.beta, options.plot, options.as_json)
+def bp(formula: "ks.FactorGraph", marginals: bool, plot: str | None, as_json: bool, **settings: Any) -> None:
+    """Loopy Belief Propagation: estimates of log Z and the marginals."""
+    result = ks.belief_propagation(formula, **given(**settings))
+    show(fields_of(result, "log_z", "converged", "iterations", *["marginals"] * (marginals and as_json)), as_json)
+    if marginals and not as_json:
+        click.echo("\n".join(marginal_lines(result.marginals)))
+    if not result.converged:
+        note("the messages still move, so these are not the values of a fixed point; --damping 0.5 may help")
+    draw(
+        plot,
+        lambda: ks.draw_formula(formula) if result.marginals is None else ks.draw_marginals(formula, result.marginals),
+    )

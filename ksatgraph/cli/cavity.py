@@ -1,0 +1,122 @@
+"""``thresholds``, ``bethe`` and ``uniqueness``."""
+
+import dataclasses
+import math
+from typing import Any
+
+import click
+
+import ksatgraph as ks
+from ksatgraph._support.errors import InputError
+from ksatgraph.cli import options
+from ksatgraph.cli.options import INTEGER, INTEGERS, given
+from ksatgraph.cli.output import draw, fields_of, note, show
+
+_method = click.option("--method", type=click.Choice(["grid", "population"]), default="grid")
+_LAWS_PER_FIGURE = 3
+
+
+def _models(
+    k: list[int], d: list[float] | None, alpha: list[float] | None, beta: list[float] | None
+) -> list[dict[str, Any]]:
+    from ksatgraph.experiments.experiment import sweep
+
+    return [point for width in k for point in sweep(k=width, d=options.degrees([width], d, alpha), beta=beta)]
+
+
+@options.command("thresholds -k 2:5:1")
+@click.option("-k", type=INTEGERS, default="2:5:1", help="Clause width.")
+@options.together(options.plot, options.as_json)
+def thresholds(k: list[int], plot: str | None, as_json: bool) -> None:
+    """The thresholds of Table 1, as mean degrees."""
+    results = [ks.thresholds(width) for width in k]
+    show({"rows": [dataclasses.asdict(result) for result in results]}, as_json)
+    draw(plot, lambda: ks.plot_thresholds(results))
+
+
+@options.command("bethe -k 3 -d 0.5:3:0.25")
+@options.together(options.model, options.betas, _method)
+@click.option("--tolerance", type=float, help="Of the grid.  [default: 1e-10]")
+@click.option("--iterations", type=INTEGER, help="Of the population.  [default: 25, or more if it still drifts]")
+@options.together(options.population, options.plot, options.as_json)
+def bethe(
+    k: list[int],
+    d: list[float] | None,
+    alpha: list[float] | None,
+    beta: list[float] | None,
+    plot: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """The Bethe entropy, which is the limit of log Z / n."""
+    if d is None and alpha is None:
+        raise InputError("give the density as -d or --alpha")
+    models, settings = _models(k, d, alpha, beta), options.seeded(settings)
+    results = [ks.bethe_entropy(**model, **settings) for model in models]
+    details = "error variable_term variable_error clause_term clause_error first_moment second_moment regime variance converged iterations method"
+    rows = [
+        model | {"entropy": result.value} | fields_of(result, *details.split())
+        for model, result in zip(models, results, strict=True)
+    ]
+    columns = ("k", "d", "beta", "entropy", "error", "first_moment", "second_moment", "regime", "converged")
+    show({"rows": rows} | given(seed=results[0].seed), as_json, columns=columns)
+    if not all(result.converged for result in results):
+        note("where converged is no, the iteration reached no fixed point")
+    if any(result.value < 0 and result.beta == math.inf for result in results):
+        note("a negative upper bound means that such formulas are unsatisfiable")
+    few = len({result.d for result in results}) <= _LAWS_PER_FIGURE
+    draw(plot, lambda: ks.plot_fixed_points(results) if few else ks.plot_entropies(results))
+
+
+def _gap_table(rows: list[dict[str, Any]]) -> str:
+    from ksatgraph._support.tables import format_table
+
+    lines = [
+        {name: row[name] for name in ("k", "d", "beta") if name in row} | {"depth": depth, "gap": gap, "error": error}
+        for row in rows
+        for depth, (gap, error) in enumerate(zip(row["gap"].tolist(), row["gap_errors"].tolist(), strict=True), 1)
+    ]
+    contractions = [format_table(rows, ("k", "d", "contraction", "proved_contraction"))] * ("contraction" in rows[0])
+    return "\n\n".join([format_table(lines), *contractions])
+
+
+@options.command("uniqueness -k 3,4\n  ksatgraph uniqueness -k 3 -d 2.5 --depth 20")
+@options.together(options.model, options.betas)
+@click.option("--depth", type=INTEGER, help="With -d: the last depth.  [default: 20]")
+@click.option("--contraction", is_flag=True, help="With -d: how LL* contracts, beside the proved constant.")
+@options.together(_method, options.population, options.plot, options.as_json)
+def uniqueness(
+    k: list[int],
+    d: list[float] | None,
+    alpha: list[float] | None,
+    beta: list[float] | None,
+    contraction: bool,
+    plot: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """The Gibbs uniqueness threshold, found numerically; with -d, the boundary gap."""
+    models = _models(k, d, alpha, beta)
+    if contraction and beta is not None:
+        raise InputError("LL* and its contraction are defined for hard clauses")
+    if "d" not in models[0]:
+        if contraction or settings["depth"] is not None or settings["method"] != "grid":
+            raise InputError("--depth, --contraction and --method population go with -d")
+        found = [ks.uniqueness_threshold(**model) for model in models]
+        names = "threshold", "error", "transition", "jump", "instability", "status"
+        show(
+            {"rows": [model | fields_of(result, *names) for model, result in zip(models, found, strict=True)]}, as_json
+        )
+        draw(plot, lambda: ks.plot_uniqueness(found))
+        return
+    settings = options.seeded(settings)
+    gaps = [ks.boundary_gap(**model, **settings) for model in models]
+    rows = [
+        model | {"gap": gap.gap, "error": gap.error.max(), "gap_errors": gap.error}
+        for model, gap in zip(models, gaps, strict=True)
+    ]
+    for row in rows if contraction else ():
+        measured = ks.typed_contraction(row["d"], row["k"])
+        row |= {"contraction": measured.measured, "proved_contraction": measured.proved}
+    show({"rows": rows} | given(seed=gaps[0].seed), as_json, lambda: _gap_table(rows))
+    draw(plot, lambda: ks.plot_gaps(gaps))

@@ -1,0 +1,112 @@
+"""``count``, ``sample`` and ``bracket``."""
+
+import dataclasses
+import math
+from typing import Any
+
+import click
+
+import ksatgraph as ks
+from ksatgraph.cli import options
+from ksatgraph.cli.options import INTEGER, INTEGERS, given
+from ksatgraph.cli.output import draw, fields_of, marginal_lines, show
+
+_engine = options.together(
+    options.assume,
+    options.beta,
+    click.option(
+        "--method", type=click.Choice(["auto", "elimination", "search", "ddnnf", "enumeration"]), default="auto"
+    ),
+    options.timeout,
+    click.option("--memory", metavar="SIZE", help="Such as 2G.  [default: half of what is free]"),
+    options.workers,
+    options.as_json,
+)
+
+
+def _competition_lines(fields: dict[str, Any]) -> list[str]:
+    """What the Model Counting Competition's tools read. Soft clauses have no count, so no such lines."""
+    lines = [
+        f"c o method {fields['method']}",
+        f"c o log_z {fields['log_z']:.15g}",
+        *marginal_lines(fields.get("marginals"), "c o "),
+    ]
+    if fields["satisfiable"] is not None:
+        lines += [
+            f"s {'' if fields['satisfiable'] else 'UN'}SATISFIABLE",
+            "c s type mc",
+            f"c s log10-estimate {fields['log_z'] / math.log(10):.15g}",
+        ]
+    return lines + ([f"c s exact arb int {fields['count']}"] if "count" in fields else [])
+
+
+@options.command("count f.cnf --log --marginals")
+@options.reads_formula
+@click.option("--log", is_flag=True, help="Only log Z, which is several times quicker than the integer.")
+@click.option("--marginals", is_flag=True, help="Each variable's probability of being true.")
+@click.option("--joint", type=INTEGERS, metavar="VARIABLES", help="The joint law of a few variables.")
+@click.option("--plan", is_flag=True, help="Show what elimination would cost, and stop.")
+@click.option("--nnf", metavar="FILE", help="Write the d-DNNF circuit in c2d's format.")
+@options.together(_engine, options.plot)
+def count(
+    formula: "ks.FactorGraph",
+    log: bool,
+    marginals: bool,
+    joint: list[int] | None,
+    plan: bool,
+    nnf: str | None,
+    as_json: bool,
+    plot: str | None,
+    **engine: Any,
+) -> None:
+    """Count the models of a DIMACS file exactly."""
+    from gmpy2 import mpz
+
+    engine, marginals = given(**engine), marginals or plot is not None
+    if plan:
+        fields = dataclasses.asdict(ks.plan(formula, exact=not log, marginals=marginals, **engine))
+        show(fields, as_json, lambda: "\n".join(f"c o {name} {value:.4g}" for name, value in fields.items()))
+        return
+    result = ks.count(formula, exact=not log, marginals=marginals, nnf=nnf, **engine)
+    fields = {} if result.count is None else {"count": mpz(result.count).digits()}
+    fields |= fields_of(result, "log_z", "satisfiable", "method", *["marginals"] * marginals)
+    more = []
+    if joint and result.log_z > -math.inf:
+        law = fields["joint"] = ks.joint_marginals(formula, joint, **engine)
+        more = [f"c o joint {entry:0{len(joint)}b} {value:.12g}" for entry, value in enumerate(law.ravel().tolist())]
+    show(fields, as_json, lambda: "\n".join(more + _competition_lines(fields)))
+    draw(
+        plot,
+        lambda: ks.draw_formula(formula) if result.marginals is None else ks.draw_marginals(formula, result.marginals),
+    )
+
+
+@options.command("sample f.cnf --samples 10 --seed 1")
+@options.reads_formula
+@click.option("--samples", type=INTEGER, default=1)
+@options.together(options.seed, _engine)
+def sample(formula: "ks.FactorGraph", samples: int, seed: int | None, as_json: bool, **engine: Any) -> None:
+    """Draw independent, uniform models, one a line."""
+    result = ks.sample(formula, samples, seed=seed, **given(**engine))
+    fields = fields_of(result, "models", "method", "seed")
+    show(fields, as_json, lambda: "\n".join(" ".join(map(str, [*model, 0])) for model in fields["models"]))
+
+
+@options.command("bracket f.cnf --tolerance 1e-6 --variables 1,7")
+@options.reads_formula
+@click.option("--tolerance", type=float, help="The width per variable to stop at.  [default: 1e-5]")
+@click.option("--timeout", type=float, help="Seconds, after which the best so far is printed.  [default: 60]")
+@click.option("--max-work", type=float, help="A limit that repeats exactly; about 3e7 is a second of one core.")
+@click.option("--variables", type=INTEGERS, help="Also enclose the marginals of these.")
+@options.together(options.assume, options.beta, options.workers, options.as_json)
+def bracket(formula: "ks.FactorGraph", as_json: bool, **settings: Any) -> None:
+    """Enclose log Z of any formula in a certain interval."""
+    result = ks.bracket(formula, **given(**settings))
+    fields = fields_of(result, "lower", "upper", "width", "reached", "stopped")
+    # Bounds are printed in full, since rounding one to the nearest could move it past the truth.
+    exact = {"lower": repr(result.lower), "upper": repr(result.upper)} | {
+        f"marginal {name}": str(list(pair)) for name, pair in result.marginals.items()
+    }
+    show(fields | ({"marginals": result.marginals} if as_json else exact), as_json)
+    if result.stopped == "interrupt":
+        raise KeyboardInterrupt

@@ -1,0 +1,116 @@
+"""The experiments, which share their options, and ``report``."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+import ksatgraph as ks
+from ksatgraph.cli import options
+from ksatgraph.cli.options import INTEGER, INTEGERS, given
+from ksatgraph.cli.output import draw, fields_of, note, show
+
+running = options.together(
+    click.option("--samples", type=INTEGER, help="For each combination of parameters."),
+    click.option("--target-error", type=float, help="Stop a combination once its error is this small."),
+    options.seed,
+    click.option("--out", metavar="DIR", help="Keep the samples here; the same command resumes or extends the run."),
+    options.workers,
+    click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask scheduler at tcp://HOST:PORT."),
+    options.timeout,
+    options.plot,
+    options.as_json,
+)
+_sizes = click.option("-n", type=INTEGERS, help="Variables.")
+_depths = click.option("--depth", type=INTEGERS, help="In clauses from the root.")
+_fixed_m = click.option("--fixed-m", is_flag=True, help="Exactly d n / k clauses, rounded, not a Poisson number.")
+
+
+def show_report(result: "ks.Report", as_json: bool, plot: str | None) -> None:
+    show(
+        fields_of(result, "experiment", "seed", "finished", "rows", "fits"),
+        as_json,
+        lambda: f"{result}\n\nseed {result.seed}",
+    )
+    if not result.finished:
+        note("the run is not finished; the command that began it resumes it")
+    draw(plot, lambda: ks.plot_report(result))
+
+
+def _run(
+    experiment: Callable[..., "ks.Report"], as_json: bool, plot: str | None, alpha: list[float] | None, **settings: Any
+) -> None:
+    settings["d"] = options.degrees(settings["k"], settings["d"], alpha)
+    show_report(experiment(**given(**settings)), as_json, plot)
+
+
+@options.command("verify -k 3 -d 1.3 -n 50,100 --samples 2000 --plot verify.png")
+@options.together(options.model, _sizes, options.betas, _fixed_m)
+@click.option(
+    "--method", type=click.Choice(["auto", "elimination", "search", "ddnnf", "enumeration", "bracket"]), default="auto"
+)
+@click.option("--max-operations", type=float, help="A formula that needs more is bracketed.  [default: 1e11]")
+@click.option("--tolerance", type=float, help="A bracket's width per variable.  [default: 1e-5]")
+@running
+def verify(**settings: Any) -> None:
+    """Count random formulas, and compare log Z / n with the Bethe entropy."""
+    _run(ks.verify, **settings)
+
+
+@options.command("coupling -d 1.3 -n 100 --samples 200")
+@options.together(options.model, _sizes)
+@click.option("--extensions", type=INTEGER, help="Of each base formula.  [default: 16]")
+@running
+def coupling(**settings: Any) -> None:
+    """The Aizenman-Sims-Starr coupling: what new clauses and a new variable do to log Z."""
+    _run(ks.coupling, **settings)
+
+
+@options.command("marginal-law -n 50,100,200 --samples 200", "marginal-law")
+@options.together(options.model, _sizes, running)
+def marginal_law(**settings: Any) -> None:
+    """Exact marginals against the fixed point's law, and their independence."""
+    _run(ks.marginal_law, **settings)
+
+
+@options.command("closures -d 3 -n 10000 --samples 20")
+@options.together(options.model, _sizes, _depths, running)
+def closures(**settings: Any) -> None:
+    """Heights and sizes of PULP's closures, on formulas (-n) or trees (--depth)."""
+    _run(ks.closures, **settings)
+
+
+@options.command("pure-core -d 4.5:5.5:0.25 --samples 20", "pure-core")
+@options.together(options.model, _sizes, running)
+def pure_core(**settings: Any) -> None:
+    """The core of pure literal elimination across its threshold."""
+    _run(ks.pure_core, **settings)
+
+
+@options.command("local-limit -n 100,1000 --depth 2 --samples 50", "local-limit")
+@options.together(options.model, _sizes, _depths, running)
+def local_limit(**settings: Any) -> None:
+    """Balls of random formulas against the Galton-Watson tree."""
+    _run(ks.local_limit, **settings)
+
+
+@options.command("tree-gap -d 1.3 --depth 1:5 --samples 1000", "tree-gap")
+@options.together(options.model, _depths, running)
+def tree_gap(**settings: Any) -> None:
+    """The boundary gap on sampled trees against LL+."""
+    _run(ks.tree_gap, **settings)
+
+
+@options.command("fluctuations -n 50,100 --samples 1000")
+@options.together(options.model, _sizes, options.betas, _fixed_m, running)
+def fluctuations(**settings: Any) -> None:
+    """The variance and shape of log Z."""
+    _run(ks.fluctuations, **settings)
+
+
+@options.command("report runs/verify --plot verify.png")
+@click.argument("folder", metavar="DIR")
+@options.together(options.plot, options.as_json)
+def report(folder: str, as_json: bool, plot: str | None) -> None:
+    """Print and plot a stored run, finished or not, without sampling."""
+    show_report(ks.report(folder), as_json, plot)

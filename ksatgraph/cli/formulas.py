@@ -1,0 +1,66 @@
+"""``generate``."""
+
+import click
+
+import ksatgraph as ks
+from ksatgraph._support.errors import InputError
+from ksatgraph._support.files import check_outputs
+from ksatgraph.cli import options
+from ksatgraph.cli.options import INTEGER
+from ksatgraph.cli.output import draw, show
+
+
+@options.command("generate -k 3 -d 1.3 -n 1000 --seed 1 -o f.cnf")
+@click.option("-k", type=INTEGER, default=3, help="Clause width.")
+@click.option("-d", type=float, help="Mean degree of a variable.")
+@click.option("--alpha", type=float, help="Clauses per variable, d / k, instead of -d.")
+@click.option("-n", type=INTEGER, help="Variables.")
+@click.option("--clauses", type=INTEGER, help="Exactly this many clauses, not a Poisson number.")
+@click.option("--fixed-m", is_flag=True, help="Exactly d n / k clauses, rounded.")
+@click.option("--depth", type=INTEGER, help="A Galton-Watson tree of this depth, instead of -n.")
+@click.option("--sample", type=INTEGER, help="The formula that an experiment with this --seed drew for this sample.")
+@click.option("--base", is_flag=True, help="With --sample: the base formula of coupling, marginal-law or local-limit.")
+@click.option("-o", "--output", default="-", metavar="FILE", help="Where to write DIMACS.")
+@options.together(options.seed, options.plot, options.as_json)
+def generate(
+    k: int,
+    d: float | None,
+    alpha: float | None,
+    n: int | None,
+    clauses: int | None,
+    fixed_m: bool,
+    depth: int | None,
+    sample: int | None,
+    base: bool,
+    output: str,
+    seed: int | None,
+    plot: str | None,
+    as_json: bool,
+) -> None:
+    """Write a random formula or tree as DIMACS."""
+    d = (options.degrees([k], None if d is None else [d], None if alpha is None else [alpha]) or [None])[0]
+    if (n is None) == (depth is None):
+        raise InputError("give -n for a formula, or --depth for a tree")
+    if depth is not None and (clauses is not None or fixed_m):
+        raise InputError("a tree has no fixed number of clauses")
+    if as_json and output == "-":
+        raise InputError("with --json, the formula needs -o FILE")
+    if (sample is None and base) or (sample is not None and (seed is None or clauses is not None)):
+        raise InputError(
+            "--base needs --sample, which needs the experiment's --seed, and --fixed-m instead of --clauses"
+        )
+    check_outputs([output, plot])
+    if clauses is not None:
+        formula = ks.random_formula(n or 0, k=k, m=clauses, seed=seed)
+    elif d is None:
+        raise InputError("give the density as -d, --alpha or --clauses")
+    elif sample is not None:
+        formula = ks.sampled_formula(seed or 0, sample, d=d, k=k, n=n, depth=depth, fixed_m=fixed_m, base=base)
+    elif depth is not None:
+        formula = ks.galton_watson_tree(depth, d, k, seed=seed)
+    else:
+        formula = ks.random_formula(n or 0, d, k, fixed_m=fixed_m, seed=seed)
+    ks.write_dimacs(formula, output)
+    if as_json:
+        show(formula.graph | {"n": formula.n, "m": formula.m, "file": output}, as_json)
+    draw(plot, lambda: ks.draw_formula(formula))

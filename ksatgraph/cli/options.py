@@ -1,0 +1,122 @@
+"""The options that several commands share."""
+
+import functools
+import math
+from collections.abc import Callable
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import click
+
+import ksatgraph as ks
+from ksatgraph._support.errors import InputError
+from ksatgraph._support.files import check_outputs, figure_format
+
+Decorator = Callable[[Callable[..., Any]], Any]
+
+MAX_SWEEP = 10_000
+
+
+class Numbers(click.ParamType):
+    """One number, a list ``50,100,200``, or a range ``0.5:3:0.25`` with its end; ``1e6`` is a whole number too."""
+
+    def __init__(self, whole: bool, sweep: bool = True) -> None:
+        self.whole, self.sweep = whole, sweep
+        self.name = ("integer" if whole else "number") + "s" * sweep
+
+    def _expand(self, text: str) -> list[Decimal]:
+        parts = [Decimal(part) for part in text.split(":")]
+        if len(parts) == 1:
+            return parts
+        first, last, step = parts if len(parts) > 2 else (*parts, Decimal(1))
+        if not (step > 0 and 0 <= (last - first) / step < MAX_SWEEP):
+            raise InputError(f"the range {text} must rise by a positive step, in at most {MAX_SWEEP:,} values")
+        return [first + position * step for position in range(int((last - first) / step) + 1)]
+
+    def convert(self, value: Any, parameter: click.Parameter | None, context: click.Context | None) -> Any:
+        try:
+            numbers = [number for part in str(value).replace(",", " ").split() for number in self._expand(part)]
+            if not numbers or (len(numbers) > 1 and not self.sweep):
+                raise ValueError
+            if self.whole and any(not math.isfinite(number) or number != int(number) for number in numbers):
+                raise ValueError
+            values = [int(number) if self.whole else float(number) for number in numbers]
+        except InputError as error:
+            self.fail(str(error))
+        except (InvalidOperation, ArithmeticError, ValueError):
+            kind = "a whole number" if self.whole else "a number"
+            self.fail(f"expected {kind}{', a list such as 2,3 or a range such as 2:5:1' * self.sweep}, not {value!r}")
+        return values if self.sweep else values[0]
+
+
+INTEGER, INTEGERS, NUMBERS = Numbers(whole=True, sweep=False), Numbers(whole=True), Numbers(whole=False)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    return lambda function: functools.reduce(lambda inner, decorator: decorator(inner), reversed(decorators), function)
+
+
+def command(example: str, name: str | None = None, group: Any = click) -> Decorator:
+    return group.command(name, epilog=f"\b\nExample:\n  ksatgraph {example}")
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that were set, so that the library's defaults are the only ones."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def seeded(settings: dict[str, Any]) -> dict[str, Any]:
+    """A sweep draws one seed for all its rows."""
+    from ksatgraph._support.seeds import resolve_seed
+
+    return given(**settings) | ({"seed": resolve_seed(settings["seed"])} if settings["method"] == "population" else {})
+
+
+def degrees(k: list[int], d: list[float] | None, alpha: list[float] | None) -> list[float] | None:
+    """The mean degrees, from either way of giving them."""
+    if alpha is None:
+        return d
+    if d is not None:
+        raise InputError("give -d or --alpha, not both")
+    if len(k) > 1:
+        raise InputError("--alpha goes with one k")
+    return [round(value * k[0], 12) for value in alpha]
+
+
+def _check_figure(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
+    if path is not None:
+        figure_format(path)
+        check_outputs([path])
+    return path
+
+
+def reads_formula(function: Callable[..., Any]) -> Any:
+    """Adds FILE and its options, and passes the formula instead."""
+
+    @click.argument("file")
+    @click.option("--ignore-header", is_flag=True, help="Read the clauses that are there, whatever the header says.")
+    @click.option("--plain", is_flag=True, help="Ignore weights and projections.")
+    @functools.wraps(function)
+    def wrapper(file: str, ignore_header: bool, plain: bool, **options: Any) -> None:
+        check_outputs([options.get("nnf"), options.get("output")], [file])
+        function(ks.read_dimacs(file, ignore_header=ignore_header, plain=plain), **options)
+
+    return wrapper
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+plot = click.option("--plot", metavar="FILE", callback=_check_figure, help="Draw the result to a PNG, PDF or SVG file.")
+seed = click.option("--seed", type=INTEGER, help="Fix every random choice.")
+workers = click.option("--workers", type=INTEGER, help="Cores to use.  [default: all]")
+timeout = click.option("--timeout", type=float, help="Seconds, compilation left out.")
+assume = click.option("--assume", type=INTEGERS, metavar="LITERALS", help="Fix literals, as in --assume=1,-7.")
+beta = click.option("--beta", type=float, help="Make clauses soft: a violated one weighs exp(-beta).")
+betas = click.option("--beta", type=NUMBERS, help="Make clauses soft: a violated one weighs exp(-beta).")
+population = together(
+    click.option("--size", type=INTEGER, help="Members of the population.  [default: 1e6]"), seed, workers
+)
+model = together(
+    click.option("-k", type=INTEGERS, default="3", help="Clause width."),
+    click.option("-d", type=NUMBERS, help="Mean degree of a variable."),
+    click.option("--alpha", type=NUMBERS, help="Clauses per variable, d / k, instead of -d."),
+)

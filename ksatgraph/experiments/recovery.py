@@ -1,0 +1,64 @@
+"""Theorems 38 and 39 of the Ising paper: the accuracy that BP reaches on block models, beside the optimum."""
+
+import functools
+from typing import Unpack
+
+import numpy as np
+
+from ksatgraph._support.errors import real, whole
+from ksatgraph._support.tables import Row
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, means, sweep
+from ksatgraph.experiments.formulas import Numbers
+from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.ising.block_model import check_block_model, sbm_generate
+from ksatgraph.ising.block_theory import block_operator
+from ksatgraph.ising.channels import as_channel
+from ksatgraph.ising.fixed_points import reconstruction
+from ksatgraph.ising.recovery import sbm_recover
+
+
+def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
+    model = sbm_generate(point["n"], point["a"], point["b"], point["survey"], seed=rng)
+    known = (None, None) if point["learn"] else (point["a"], point["b"])
+    result = sbm_recover(model.graph, *known, side=model.side, truth=model.labels, seed=rng)
+    return {"accuracy": result.accuracy or 0.0, "converged": result.converged, "detectable": result.detectable}
+
+
+@functools.cache
+def _optimum(a: float, b: float, survey: str | None) -> tuple[float, float]:
+    operator = block_operator(a, b, survey)
+    return reconstruction(operator, tolerance=1e-4).accuracy, operator.growth
+
+
+def _summarise(point: Point, columns: Columns) -> Row:
+    accuracy, (optimum, signal) = means(columns, "accuracy"), _optimum(point["a"], point["b"], point["survey"])
+    shares = {name: float(columns[name].mean()) for name in ("detectable", "converged")}
+    return {
+        "signal": signal,
+        "accuracy": accuracy["accuracy"],
+        "error": accuracy["accuracy_error"],
+        "optimum": optimum,
+    } | shares
+
+
+EXPERIMENT = Experiment("sbm-accuracy", _measure, _summarise)
+
+
+def sbm_accuracy(
+    *,
+    a: Numbers = (3, 3.5, 4, 4.25, 4.5, 4.75, 5, 5.5, 6, 7, 8),
+    b: Numbers = 1,
+    n: Numbers = 20_000,
+    survey: str | None = None,
+    learn: bool = False,
+    **options: Unpack[RunOptions],
+) -> Report:
+    """Recover sampled block models, with ``a`` and ``b`` known or, with ``learn``, not. ``signal`` is 1 at the threshold."""
+    as_channel(survey)
+    points = [
+        {"a": real("a", point["a"]), "b": real("b", point["b"]), "n": whole("n", point["n"], 1)}
+        for point in sweep(a=a, b=b, n=n)
+    ]
+    for point in points:
+        check_block_model(**point)  # type: ignore[arg-type]
+    return run(EXPERIMENT, points, {"survey": survey, "learn": learn}, 10, **options)

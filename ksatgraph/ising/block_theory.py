@@ -1,0 +1,76 @@
+"""The best possible accuracy, and the entropy, of the sparse two-community block model (Theorems 38 and 39)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ksatgraph._support.errors import real
+from ksatgraph._support.threads import thread_map, worker_count
+from ksatgraph.ising.arithmetic import Lattice
+from ksatgraph.ising.channels import PERFECT, TRIVIAL, Channel, as_channel, bec
+from ksatgraph.ising.fixed_points import reconstruction, settle
+from ksatgraph.ising.operators import POINTS, TreeOperator
+from ksatgraph.laws.degrees import MAX_DEGREE, Poisson
+
+_NODES, _CHECK_NODES, _MAX_STEPS = 20, 12, 3000
+
+
+@dataclass(frozen=True)
+class BlockTheory:
+    """Limits for each node as n grows, in nats. ``entropy`` and ``information`` are None with side information.
+
+    ``accuracy_bounds`` are certain; ``entropy_bounds`` are certain but for the estimated error of one integral.
+    """
+
+    a: float
+    b: float
+    accuracy: float
+    accuracy_bounds: tuple[float, float] | None
+    entropy: float | None
+    entropy_bounds: tuple[float, float] | None
+    information: float | None
+    error: float
+    signal: float
+
+
+def block_operator(a: float, b: float, survey: Channel | str | None = None) -> TreeOperator:
+    """The tree that the graph looks like from one node."""
+    a, b = real("a", a, 0, MAX_DEGREE), real("b", b, 0, MAX_DEGREE)
+    return TreeOperator(Poisson((a + b) / 2), b / (a + b) if a + b else 0.5, survey)
+
+
+def _entropy_integral(a: float, b: float, nodes: int, upper: bool, workers: int) -> float:
+    """Theorem 38(3), corrected: the root's entropy *without* its own survey, over the share revealed.
+
+    Near the threshold the integrand goes as a square root, so that root is the variable of Gauss's rule.
+    """
+    roots, weights = np.polynomial.legendre.leggauss(nodes)
+    roots, plain = (roots + 1) / 2, block_operator(a, b)
+
+    def term(node: int) -> float:
+        lattice, weight = Lattice(upper, 2 * POINTS, plain.anchor), weights[node] * roots[node]
+        start = PERFECT if upper else TRIVIAL
+        channel, _ = settle(block_operator(a, b, bec(1 - roots[node] ** 2)), start, lattice, 2e-9 / weight, _MAX_STEPS)
+        return weight * plain.apply(channel, lattice).entropy
+
+    return math.fsum(thread_map(term, range(nodes), workers))
+
+
+def sbm_theory(a: float, b: float, survey: Channel | str | None = None, *, workers: int | None = None) -> BlockTheory:
+    """Edges have probability ``a / n`` within the two groups and ``b / n`` between; ``survey`` observes each label.
+
+    ``signal`` is ``(a - b)^2 / (2 (a + b))``, and without a survey nothing can be found unless it exceeds 1.
+    """
+    operator = block_operator(a, b, survey)
+    root = reconstruction(operator)
+    if not as_channel(survey).is_trivial:
+        return BlockTheory(a, b, root.accuracy, root.accuracy_bounds, None, None, None, root.error, operator.growth)
+    rules = (_NODES, True), (_CHECK_NODES, True), (_NODES, False)
+    low, check, high = (_entropy_integral(a, b, *rule, worker_count(workers)) for rule in rules)
+    slack = abs(low - check) + 1e-9
+    bounds = max(0.0, low - slack), min(math.log(2), high + slack)
+    entropy, error = min(low, math.log(2)), max(root.error, bounds[1] - bounds[0])
+    return BlockTheory(
+        a, b, root.accuracy, root.accuracy_bounds, entropy, bounds, math.log(2) - entropy, error, operator.growth
+    )

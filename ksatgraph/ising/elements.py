@@ -1,0 +1,160 @@
+"""Trees that grow by element trees (section V)."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+
+import networkx as nx
+
+from ksatgraph._support.errors import InputError, real, whole
+from ksatgraph.ising.arithmetic import Arithmetic
+from ksatgraph.ising.channels import TRIVIAL, Channel, as_channel, mixture
+from ksatgraph.ising.operators import Operator, anchor_of
+from ksatgraph.laws.degrees import degree_law
+
+MAX_NODES = 100_000
+
+
+def edge_message(ratio: float, delta: float) -> float:
+    """F_delta: what a child's log-likelihood ratio says about its parent."""
+    bias = (1 - 2 * delta) * math.tanh(ratio / 2)
+    return (1 - 2 * delta) * ratio if delta in (0, 1) else 2 * math.atanh(bias)
+
+
+def children_first(tree: nx.Graph) -> list[tuple[Hashable, list[tuple[Hashable, float]]]]:
+    """Each node with its children and their edges' ``delta``, the root last. The root is ``tree.graph["root"]``, or 0."""
+    root = tree.graph.get("root", 0)
+    if root not in tree or tree.is_multigraph() or not nx.is_tree(tree):
+        raise InputError(f"expected a tree with the root {root!r}; set tree.graph['root'] to name another")
+    graph = tree.to_undirected(as_view=True)
+    children: dict[Hashable, list[tuple[Hashable, float]]] = {root: []}
+    for parent, child in nx.bfs_edges(graph, root):
+        children[parent].append(
+            (child, real(f"delta of the edge {parent!r}, {child!r}", graph.edges[parent, child].get("delta"), 0, 1))
+        )
+        children[child] = []
+    return list(reversed(children.items()))
+
+
+class _Element:
+    def __init__(self, tree: nx.Graph) -> None:
+        self.nodes = children_first(tree)
+        self.growing = {node for node, growing in tree.nodes(data="growing") if growing}
+        self.surveys = {node: as_channel(survey) for node, survey in tree.nodes(data="survey")}
+        for node, children in self.nodes:
+            if node in self.growing and (children or not self.surveys[node].is_trivial):
+                raise InputError(f"the growing point {node!r} must be a leaf without a survey")
+        # The squared correlation of each node with the root.
+        self.reach = {self.nodes[-1][0]: 1.0}
+        for node, children in reversed(self.nodes):
+            self.reach |= {child: self.reach[node] * (1 - 2 * delta) ** 2 for child, delta in children}
+
+    def apply(self, channel: Channel, arithmetic: Arithmetic) -> Channel:
+        """(40), with equal subtrees computed once."""
+        numbers: dict[Hashable, int] = {}
+        shapes: dict[Hashable, int] = {"growing": 0}
+        results = [channel]
+        for node, children in self.nodes:
+            counts = Counter((numbers[child], delta) for child, delta in children)
+            shape = "growing" if node in self.growing else (frozenset(counts.items()), self.surveys[node])
+            if shape not in shapes:
+                shapes[shape] = len(results)
+                terms = [
+                    (results[number].flipped(delta), degree_law(count)) for (number, delta), count in counts.items()
+                ]
+                results.append(arithmetic.add([*terms, (self.surveys[node], None)]))
+            numbers[node] = shapes[shape]
+        return results[numbers[self.nodes[-1][0]]]
+
+    def extreme_ratio(self, r: float, against: Hashable = None) -> float:
+        """The root's ratio when all inputs are as large as they can be, but for one growing point that opposes them."""
+        ratios: dict[Hashable, float] = {}
+        for node, children in self.nodes:
+            own = self.surveys[node].law.points[-1] if node not in self.growing else -r if node == against else r
+            ratios[node] = float(own) + sum(
+                edge_message(ratios[child], min(delta, 1 - delta)) for child, delta in children
+            )
+        return ratios[self.nodes[-1][0]]
+
+
+class ElementOperator(Operator):
+    """Q_{P_T} for one element tree, or several with their probabilities (Definition 40).
+
+    An element is a networkx tree whose edges have ``delta``, and whose nodes may have ``growing=True`` or a
+    ``survey``. Its root is ``tree.graph["root"]``, or node 0.
+    """
+
+    def __init__(self, trees: nx.Graph | Sequence[nx.Graph], probabilities: Sequence[float] = (1.0,)) -> None:
+        self.trees = [trees] if isinstance(trees, nx.Graph) else list(trees)
+        self.elements, self.probabilities = [_Element(tree) for tree in self.trees], list(probabilities)
+        mixture([TRIVIAL] * len(self.elements), self.probabilities)
+        likely = [(element, share) for element, share in zip(self.elements, self.probabilities, strict=True) if share]
+        self.growth = sum(share * element.reach[node] for element, share in likely for node in element.growing)
+        surveys = [
+            survey
+            for element, _ in likely
+            for node, survey in element.surveys.items()
+            if element.reach[node] and not survey.is_trivial
+        ]
+        self.has_survey = bool(surveys)
+        self.is_identity = not surveys and all(
+            [reach for node in element.growing if (reach := element.reach[node])] == [1] for element, _ in likely
+        )
+        deltas = [delta for element, _ in likely for _, children in element.nodes for _, delta in children]
+        self.anchor = anchor_of(deltas[0] if deltas else 0.5, surveys[0] if surveys else TRIVIAL)
+
+    def apply(self, channel: Channel, arithmetic: Arithmetic) -> Channel:
+        return mixture([element.apply(channel, arithmetic) for element in self.elements], self.probabilities)
+
+
+def satisfies_polygon_condition(tree: nx.Graph, r: float) -> bool:
+    """Whether no growing point with input ``r`` decides the root's sign against all the others (Definition 44).
+
+    >>> [satisfies_polygon_condition(star_element([0.1] * d), 1.0) for d in (2, 3)]
+    [False, True]
+    """
+    element = _Element(tree)
+    return all(element.extreme_ratio(real("r", r), node) > 1e-12 for node in element.growing)
+
+
+def is_representative(tree: nx.Graph, r: float) -> bool:
+    """The polygon condition together with F_T(r) > r, under which Theorem 45 holds after one step."""
+    return satisfies_polygon_condition(tree, r) and _Element(tree).extreme_ratio(r) > r
+
+
+def star_element(deltas: Sequence[float]) -> nx.Graph:
+    """A root whose children are growing points, one for each crossover probability."""
+    tree = nx.Graph(root=0)
+    tree.add_node(0)
+    for child, delta in enumerate(deltas, 1):
+        tree.add_node(child, growing=True)
+        tree.add_edge(0, child, delta=delta)
+    return tree
+
+
+def random_crossovers(degree: int, deltas: Mapping[float, float]) -> ElementOperator:
+    """Figure 2(a): each edge of a regular tree draws its crossover probability, which the observer knows."""
+    whole("the number of elements", math.comb(whole("degree", degree, 1, 100) + len(deltas) - 1, degree), 1, 1000)
+    choices = list(itertools.combinations_with_replacement(deltas, degree))
+    ways = (math.factorial(degree) / math.prod(map(math.factorial, Counter(choice).values())) for choice in choices)
+    probabilities = [
+        count * math.prod(deltas[delta] for delta in choice) for count, choice in zip(ways, choices, strict=True)
+    ]
+    return ElementOperator([star_element(choice) for choice in choices], probabilities)
+
+
+def periodic(degrees: Sequence[int], delta: float) -> ElementOperator:
+    """Figure 2(b): the number of children goes through a list, level by level."""
+    whole("the number of growing points", math.prod(whole("a degree", degree, 1) for degree in degrees), 1, MAX_NODES)
+    tree, level = star_element([]), [0]
+    for degree in degrees:
+        parents, level = level, list(range(len(tree), len(tree) + degree * len(level)))
+        tree.add_edges_from(((parents[position // degree], child) for position, child in enumerate(level)), delta=delta)
+    tree.add_nodes_from(level, growing=True)
+    return ElementOperator(tree)
+
+
+def nonisotropic(deltas: Sequence[float]) -> ElementOperator:
+    """Figure 2(c): every node has one child through each of a fixed list of channels."""
+    return ElementOperator(star_element(deltas))

@@ -1,0 +1,187 @@
+"""Iterating an operator, to a depth or to its one non-trivial fixed point (Theorem 1), between two bounds."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ksatgraph._support.errors import one_of, real, whole
+from ksatgraph._support.seeds import Seed, resolve_seed
+from ksatgraph.ising.arithmetic import Lattice, Sampled
+from ksatgraph.ising.channels import PERFECT, TRIVIAL, Channel, as_channel, bsc
+from ksatgraph.ising.degradation import degradation_metric
+from ksatgraph.ising.operators import POINTS, DegreeLaw, Operator, TreeOperator
+from ksatgraph.laws.population import MAX_ITERATIONS, column_means, replica_size, replicate
+
+TOLERANCE = 2e-5
+_MOST_POINTS, _MAX_STEPS, _MOST_WORK = 2**17, 20_000, 2**28
+_START_SHARE = 0.9
+_POPULATION_STEPS = 2000
+_METRIC_PARTS = 150
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    """What the observations tell about the root: the best ``accuracy``, and its ``entropy`` and ``information`` in nats.
+
+    On the lattice, the two pairs of bounds are certain up to rounding, and ``error`` is the larger of their
+    widths. For a population, ``error`` is the larger standard error and there are no bounds.
+    """
+
+    accuracy: float
+    entropy: float
+    information: float
+    error: float
+    accuracy_bounds: tuple[float, float] | None
+    entropy_bounds: tuple[float, float] | None
+    growth: float
+    iterations: int
+    converged: bool
+    method: str
+    channel: Channel = field(repr=False)
+    seed: int | None = field(default=None, repr=False)
+
+
+def settle(
+    operator: Operator, channel: Channel, lattice: Lattice, tolerance: float, max_steps: int
+) -> tuple[Channel, int]:
+    """Iterate until the changes in information, continued geometrically, add up to less than the tolerance."""
+    information, change, calm = channel.chi_square, math.inf, 0
+    for steps in range(1, max_steps + 1):
+        channel = operator.apply(channel, lattice)
+        before, change, information = change, abs(channel.chi_square - information), channel.chi_square
+        left = change / max(1 - change / before, 1e-4) if before else 0.0
+        calm = calm + 1 if left <= tolerance * math.sqrt(information) else 0
+        if calm == 2:
+            return channel, steps
+    return channel, max_steps
+
+
+def enclose(operator: Operator, points: int, tolerance: float) -> tuple[Channel, Channel, int]:
+    """A degraded and an upgraded version of the fixed point, and the steps that the latter took.
+
+    The upper one starts from perfect leaves. The lower one starts from a binary symmetric channel, and counts
+    only if it ends more accurate than that: then that channel is improved by iteration, so it was below.
+    """
+    most = min(_MAX_STEPS, _MOST_WORK // points)
+    upper, steps = settle(operator, PERFECT, Lattice(True, points, operator.anchor), tolerance, most)
+    lower = upper
+    for _ in range(3):
+        start = bsc(0.5 - _START_SHARE * (lower.accuracy - 0.5))
+        lower, _ = settle(
+            operator, start, Lattice(False, points, operator.anchor), tolerance, min(most, 2 * steps + 20)
+        )
+        if lower.accuracy >= start.accuracy:
+            return lower, upper, steps
+    return TRIVIAL, upper, steps
+
+
+def _to_depth(operator: Operator, leaves: Channel, depth: int, points: int) -> tuple[Channel, Channel, int]:
+    ends = []
+    for upper in (False, True):
+        channel, lattice = leaves, Lattice(upper, points, operator.anchor)
+        for _ in range(depth):
+            channel = operator.apply(channel, lattice)
+        ends.append(channel)
+    return ends[0], ends[1], depth
+
+
+def _between(operator: Operator, lower: Channel, upper: Channel, steps: int, tolerance: float) -> Reconstruction:
+    """The upgraded channel gives the values, because splitting errs less than merging."""
+    rounding = 0.0 if lower is upper else 1e-10 * (1 + steps / 10)
+    accuracies = max(0.5, lower.accuracy - rounding), min(1.0, upper.accuracy + rounding)
+    entropies = max(0.0, upper.entropy - rounding), min(math.log(2), lower.entropy + rounding)
+    error = max(accuracies[1] - accuracies[0], entropies[1] - entropies[0])
+    values = upper.accuracy, upper.entropy, upper.capacity
+    return Reconstruction(
+        *values, error, accuracies, entropies, operator.growth, steps, error <= tolerance, "lattice", upper
+    )
+
+
+def _by_population(
+    operator: Operator, leaves: Channel, steps: int, size: int, seed: int, workers: int | None
+) -> Reconstruction:
+    replicas, members = replica_size(size)
+    channels = []
+
+    def run(rng: np.random.Generator) -> np.ndarray:
+        channel, arithmetic = leaves, Sampled(members, rng)
+        for _ in range(steps):
+            channel = operator.apply(channel, arithmetic)
+        channels.append(channel)
+        return np.array([channel.accuracy, channel.entropy])
+
+    accuracy, entropy = column_means(replicate(run, replicas, seed, workers))
+    pooled = Channel.of(
+        *(np.concatenate([getattr(channel, name) for channel in channels]) for name in ("crossovers", "weights")), False
+    )
+    values = accuracy.value, entropy.value, math.log(2) - entropy.value, max(accuracy.error, entropy.error)
+    return Reconstruction(
+        *values, None, None, operator.growth, steps, steps < _POPULATION_STEPS, "population", pooled, seed
+    )
+
+
+def reconstruction(
+    operator: Operator,
+    *,
+    leaves: Channel | str = PERFECT,
+    depth: int | None = None,
+    method: str = "lattice",
+    tolerance: float = TOLERANCE,
+    size: int = 10**6,
+    seed: Seed = None,
+    workers: int | None = None,
+) -> Reconstruction:
+    """Observe the leaves through a channel, at some ``depth`` or in the limit, which is the same for all but trivial leaves.
+
+    The "lattice" method refines itself until its bounds are within ``tolerance``, or as far as it can. The
+    "population" method is a cross-check, with ``size``, ``seed`` and ``workers``.
+    """
+    leaves, tolerance = as_channel(leaves), real("tolerance", tolerance, 1e-9)
+    depth = None if depth is None else whole("depth", depth, 0, MAX_ITERATIONS)
+    one_of("method", method, ("lattice", "population"))
+    if operator.is_identity or depth == 0:
+        return _between(operator, leaves, leaves, 0, tolerance)
+    # A quantised upper bound never reaches the trivial channel, so Kesten and Stigum's condition decides.
+    if not operator.has_survey and (leaves.is_trivial or (depth is None and operator.growth <= 1 + 1e-15)):
+        return _between(operator, TRIVIAL, TRIVIAL, 0, tolerance)
+    if method == "population":
+        steps = (
+            depth or settle(operator, leaves, Lattice(True, POINTS // 4, operator.anchor), 1e-6, _POPULATION_STEPS)[1]
+        )
+        return _by_population(operator, leaves, steps, size, resolve_seed(seed), workers)
+    points = POINTS
+    while True:
+        ends = (
+            enclose(operator, points, tolerance / 200) if depth is None else _to_depth(operator, leaves, depth, points)
+        )
+        result = _between(operator, *ends, tolerance)
+        wanted = min(_MOST_POINTS, points * 2 ** math.ceil(math.log2(max(1, 1.2 * result.error / tolerance)) / 2))
+        if result.converged or wanted == points or wanted * result.iterations > _MOST_WORK // 4:
+            return result
+        points = wanted
+
+
+def broadcast(
+    degree: DegreeLaw, delta: float, survey: Channel | str | None = None, **options: object
+) -> Reconstruction:
+    """Broadcasting on a tree, with the keywords of `reconstruction`. The root's own survey counts.
+
+    >>> round(broadcast("regular:3", 0.15).accuracy, 4), broadcast("poisson:3", 0.25).accuracy
+    (0.8474, 0.5)
+    """
+    return reconstruction(TreeOperator(degree, delta, survey), **options)  # type: ignore[arg-type]
+
+
+def kesten_stigum_threshold(degree: DegreeLaw) -> float:
+    """The ``delta`` below which the root can be reconstructed without a survey; 0 if the mean degree is at most 1."""
+    return (1 - max(1, TreeOperator(degree, 0).degrees.mean) ** -0.5) / 2
+
+
+def metric_contraction(operator: Operator, one: Channel | str, other: Channel | str, steps: int) -> np.ndarray:
+    """The degradation metric (10) between two orbits after 0 to ``steps`` steps, each upgraded to 150 parts."""
+    pair, distances = [as_channel(one), as_channel(other)], []
+    for _ in range(whole("steps", steps, 0, 1000) + 1):
+        distances.append(math.nan if any(channel.is_trivial for channel in pair) else degradation_metric(*pair))
+        pair = [operator.exactly(channel, _METRIC_PARTS) for channel in pair]
+    return np.array(distances)

@@ -1,0 +1,150 @@
+"""Figures of the limit: the Bethe entropy, its fixed point, the boundary gap and the thresholds."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.interpolate import PchipInterpolator
+
+from ksatgraph.cavity.bethe import BetheEntropy
+from ksatgraph.cavity.thresholds import Thresholds, thresholds
+from ksatgraph.cavity.uniqueness import BoundaryGap, UniquenessThreshold, boundary_gap
+from ksatgraph.laws.law import Law
+from ksatgraph.plots.style import GREY, colour, finish, label, panels, points
+
+_MARKS = (
+    ("d_ms", r"$d_\mathrm{MS}$", ":"),
+    ("d_con", r"$d_\mathrm{con}$", "--"),
+    ("d_pure", r"$d_\mathrm{pure}$", "-."),
+)
+
+
+def draw_law(axes: Any, law: Law, edges: np.ndarray, position: int, name: str | None = None) -> None:
+    """A law as the mass in each bin, on a logarithmic axis so that its atoms do not hide the rest."""
+    masses, _ = np.histogram(np.clip(law.points, edges[0], edges[-1]), edges, weights=law.weights)
+    axes.stairs(np.maximum(masses, 1e-12), edges, color=colour(position), label=name)
+    axes.set(yscale="log", ylim=(1e-6, 1), ylabel=f"probability of a bin of width {edges[1] - edges[0]:.2g}")
+
+
+def plot_fixed_points(results: Sequence[BetheEntropy]) -> Figure:
+    """The law of a marginal at each fixed point."""
+    figure, (masses, cumulative) = panels(2)
+    for position, result in enumerate(results):
+        name, grid = label(vars(result), ("k", "d", "beta")), np.linspace(0, 1, 2001)
+        draw_law(masses, result.law, np.linspace(0, 1, 102), position, name)
+        cumulative.plot(grid, result.law.cdf(grid), color=colour(position))
+    masses.set(xlabel="marginal μ", title="The fixed point of Belief Propagation")
+    cumulative.set(xlabel="marginal μ", ylabel="probability of at most μ")
+    return finish(figure)
+
+
+def plot_entropies(results: Sequence[BetheEntropy]) -> Figure:
+    """The entropy against d between the moment bounds, and its distance from the first."""
+    figure, (whole, detail) = panels(2)
+    ordered = sorted(results, key=lambda result: (result.k, result.beta, result.d))
+    for position, (_, group) in enumerate(itertools.groupby(ordered, lambda result: (result.k, result.beta))):
+        own = list(group)
+        d, value, error, first, second = np.array(
+            [(r.d, r.value, r.error, r.first_moment, r.second_moment) for r in own]
+        ).T
+        name, shade = f"Bethe entropy, {label(vars(own[0]), ('k', 'beta'))}", colour(position)
+        noise = error if own[0].method == "population" else None
+        whole.errorbar(d, value, noise, color=shade, label=name)
+        whole.plot(d, first, "--", color=GREY, label=None if position else "first moment bound (1.12)")
+        whole.plot(d, second, ":", color=GREY, label=None if position else "second moment bound (1.13)")
+        detail.errorbar(
+            d[d > 0], (first - value)[d > 0], None if noise is None else noise[d > 0], color=shade, label=name
+        )
+    whole.set(xlabel="mean degree d", ylabel="log Z / n")
+    detail.set(xlabel="mean degree d", ylabel="first moment bound less log Z / n", yscale="log")
+    return finish(figure)
+
+
+def _draw_gaps(axes: Any, results: Sequence[BoundaryGap]) -> None:
+    for position, result in enumerate(results):
+        resolved = result.gap > result.error
+        style = points(position) | {"linestyle": "-", "markersize": 3}
+        noise = result.error[resolved] if result.method == "population" else None
+        axes.errorbar(
+            np.flatnonzero(resolved) + 1,
+            result.gap[resolved],
+            noise,
+            label=label(vars(result), ("k", "d", "beta")),
+            **style,
+        )
+    axes.set(xlabel="depth", ylabel="boundary gap (2.11)", yscale="log")
+
+
+def plot_gaps(results: Sequence[BoundaryGap]) -> Figure:
+    """The gap against depth."""
+    figure, (axes,) = panels(1)
+    _draw_gaps(axes, results)
+    return finish(figure)
+
+
+def _draw_branch(axes: Any, result: UniquenessThreshold, position: int) -> None:
+    gaps = np.linspace(0, result.branch[-1, 1], 300)
+    degrees, stable = PchipInterpolator(*result.branch.T[::-1])(gaps), gaps >= result.jump
+    name = f"{label(vars(result), ('k', 'beta'))}: threshold {result.threshold:.3f}"
+    axes.plot(
+        np.r_[0, result.threshold, degrees[stable]],
+        np.r_[0, 0, gaps[stable]],
+        color=colour(position),
+        linewidth=2,
+        label=name,
+    )
+    axes.plot(degrees[~stable], gaps[~stable], ":", color=colour(position))
+
+
+def plot_uniqueness(results: Sequence[UniquenessThreshold]) -> Figure:
+    """The gap against d and against depth; for several temperatures, the boundary in (d, beta) instead of the latter."""
+    figure, (limits, other) = panels(2)
+    first = results[0]
+    for position, result in enumerate(results):
+        _draw_branch(limits, result, position)
+    for name, symbol, style in _MARKS:
+        limits.axvline(
+            getattr(thresholds(first.k), name),
+            color=GREY,
+            linestyle=style,
+            linewidth=1,
+            label=f"{symbol} for k = {first.k}",
+        )
+    widest = max(max(1.15 * result.threshold, 1.05 * thresholds(result.k).d_pure) for result in results)
+    limits.set(
+        xlabel="mean degree d",
+        ylabel="limit of the boundary gap",
+        xlim=(0, widest),
+        title="Numerical, not proved; dotted is unstable",
+    )
+    if len({result.beta for result in results}) == 1:
+        degrees = (round(share * first.threshold, 2) for share in (0.4, 0.8, 0.95, 1.0, 1.05))
+        _draw_gaps(other, [boundary_gap(d, first.k, 50, beta=first.beta, tolerance=1e-7) for d in degrees])
+        return finish(figure)
+    for position, k in enumerate(sorted({result.k for result in results})):
+        own = sorted((result.beta, result.threshold) for result in results if result.k == k and result.beta < math.inf)
+        other.plot([d for _, d in own], [beta for beta, _ in own], label=f"k = {k}", **_line(position))
+    other.set(xlabel="mean degree d", ylabel="inverse temperature β", title="Unique to the left of the line")
+    return finish(figure)
+
+
+def _line(position: int) -> dict[str, Any]:
+    return {"color": colour(position), "marker": points(position)["marker"], "markersize": 4}
+
+
+def plot_thresholds(rows: Sequence[Thresholds]) -> Figure:
+    """Table 1 against k."""
+    figure, (axes,) = panels(1)
+    for position, name in enumerate(("d_sat", "d_pure", "d_con", "d_ms", "d_giant")):
+        axes.plot(
+            [row.k for row in rows],
+            [getattr(row, name) for row in rows],
+            label=name + " (predicted)" * (name == "d_sat"),
+            **_line(position),
+        )
+    axes.set(xlabel="clause width k", ylabel="mean degree d", yscale="log")
+    axes.locator_params(axis="x", integer=True)
+    return finish(figure)

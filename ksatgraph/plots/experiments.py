@@ -1,0 +1,250 @@
+"""The figure of each experiment's report."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ksatgraph._support.errors import InputError
+from ksatgraph._support.tables import Row
+from ksatgraph.experiments.entropies import entropy_samples
+from ksatgraph.experiments.experiment import Report
+from ksatgraph.plots.style import GREY, colour, finish, label, panels, points
+
+_AXES = {
+    "n": "variables n",
+    "d": "mean degree d",
+    "depth": "depth",
+    "k": "clause width k",
+    "beta": "inverse temperature β",
+    "a": "a",
+    "b": "b",
+}
+_SCATTERED = 3000
+
+
+def _swept(rows: list[Row], preferred: str) -> str:
+    """The parameter to put on the horizontal axis."""
+    names = [name for name in (preferred, *_AXES) if name in rows[0]]
+    return next((name for name in names if len({row[name] for row in rows}) > 1), names[0])
+
+
+def _series(rows: list[Row], swept: str = "") -> Iterator[tuple[int, str, list[Row]]]:
+    """The rows that differ only in the swept parameter, in its order, with a number and a name for each group."""
+    groups: dict[str, list[Row]] = {}
+    for row in sorted(rows, key=lambda row: row.get(swept, 0)):
+        groups.setdefault(
+            label(row, tuple(name for name in ("k", "d", "a", "b", "beta", "n", "depth") if name != swept)), []
+        ).append(row)
+    return ((position, name, own) for position, (name, own) in enumerate(groups.items()))
+
+
+def _column(rows: list[Row], name: str) -> np.ndarray:
+    return np.array([row[name] for row in rows], float)
+
+
+def _against(
+    axes: Any, rows: list[Row], preferred: str, value: str, ylabel: str, limit: str = "", error: str = ""
+) -> None:
+    """A column with its error bars against the swept parameter, and its limit as a line."""
+    swept = _swept(rows, preferred)
+    for position, name, own in _series(rows, swept):
+        x = _column(own, swept)
+        axes.errorbar(x, _column(own, value), _column(own, error or f"{value}_error"), label=name, **points(position))
+        if limit:
+            axes.plot(
+                x,
+                _column(own, limit),
+                color=colour(position),
+                linewidth=1,
+                marker="_" if len(x) == 1 else "",
+                markersize=40,
+                label=None if position else "theory",
+            )
+    axes.set(xlabel=_AXES[swept], ylabel=ylabel, xscale="log" if swept == "n" else "linear")
+    if swept == "n":
+        axes.set_xticks(sizes := sorted({row["n"] for row in rows}), map(str, sizes))
+        axes.set_xticks([], minor=True)
+
+
+def _lists(axes: Any, rows: list[Row], x: Any, value: str, limit: str = "", suffix: str = "", first: int = 0) -> None:
+    """A list-valued column on a logarithmic axis, without its zeros."""
+    for position, name, (row,) in _series(rows):
+        at, y = np.array(x)[: len(row[value])], np.array(row[value])
+        axes.errorbar(
+            at[y > 0],
+            y[y > 0],
+            np.array(row[f"{value}_errors"])[y > 0],
+            label=name + suffix,
+            **points(first + position),
+        )
+        if limit:
+            law = np.where(np.array(row[limit]) > 1e-8, row[limit], np.nan)
+            axes.plot(at, law, color=colour(position), linewidth=1, label=None if position else "theory")
+    axes.set_yscale("log")
+
+
+def _verify(report: Report) -> Figure:
+    figure, (whole, detail) = panels(2)
+    rows, swept = report.rows, _swept(report.rows, "n")
+    _against(whole, rows, "n", "mean", "mean of log Z / n", error="error")
+    differences = [row | {"difference": row["mean"] - row["bethe"]} for row in rows]
+    _against(detail, differences, "n", "difference", "mean less the Bethe entropy", error="error")
+    for position, _, own in _series(rows, swept):
+        for name, style, text in (("bethe", "-", "Bethe entropy"), ("first_moment", "--", "first moment bound")):
+            marker = "_" if len(own) == 1 else ""
+            whole.plot(
+                _column(own, swept),
+                _column(own, name),
+                style,
+                color=GREY,
+                marker=marker,
+                markersize=40,
+                label=None if position else text,
+            )
+    if swept == "n":
+        sizes = np.geomspace(*_column(rows, "n")[[np.argmin(_column(rows, "n")), np.argmax(_column(rows, "n"))]], 50)
+        for position, fit in enumerate(report.fits):
+            detail.plot(
+                sizes,
+                fit["B"] - fit["bethe"] + fit["c"] / sizes,
+                color=colour(position),
+                linewidth=1,
+                label=None if position else "fit B + c/n",
+            )
+    detail.axhline(0, color=GREY)
+    whole.ticklabel_format(axis="y", useOffset=False)
+    detail.ticklabel_format(axis="y", scilimits=(-3, 3), useMathText=True)
+    figure.suptitle("Random formulas against the Bethe entropy; bars are one standard error")
+    return figure
+
+
+def _coupling(report: Report) -> Figure:
+    figure, (clause, variable, tails, bounds, products, moments) = panels(6)
+    _against(clause, report.rows, "n", "clause_term", "mean log-ratio of CPL2", "clause_limit", "clause_error")
+    _against(variable, report.rows, "n", "variable_term", "mean log-ratio of CPL3", "variable_limit", "variable_error")
+    last, columns, swept = report.rows[-1], report.samples[-1], _swept(report.rows, "n")
+    for position, (side, name) in enumerate((("clause", "CPL2"), ("variable", "CPL3"))):
+        _lists(tails, [last], last["tail_points"], f"{side}_tail", suffix=f", {name}", first=position)
+        ratio, bound, product = (columns[f"{side}_first_{part}"][:_SCATTERED] for part in ("ratio", "bound", "product"))
+        style = {"color": colour(position), "marker": points(position)["marker"], "s": 8, "alpha": 0.4, "label": name}
+        bounds.scatter(bound, np.abs(ratio), **style)
+        products.scatter(product, ratio, **style)
+        for offset, (part, text) in enumerate(
+            (("moment", "3/2-moment (2.5)"), ("killed", "share that kills every model"))
+        ):
+            values, errors = (_column(report.rows, f"{side}_{part}{ending}") for ending in ("", "_error"))
+            moments.errorbar(
+                _column(report.rows, swept), values, errors, label=f"{text}, {name}", **points(position + 2 * offset)
+            )
+    for axes in (bounds, products):
+        axes.axline((0, 0), slope=1, color=GREY, linewidth=1, label="equality")
+    tails.set(xlabel="t", ylabel="probability that |log-ratio| > t")
+    bounds.set(xlabel="PULP's bound", ylabel="|log-ratio|")
+    products.set(xlabel="by the product of marginals", ylabel="log-ratio")
+    moments.set(xlabel=_AXES[swept], ylabel="mean")
+    return figure
+
+
+def _marginal_law(report: Report) -> Figure:
+    figure, (distance, dependence) = panels(2)
+    _against(distance, report.rows, "n", "wasserstein", "Wasserstein distance from the fixed point")
+    _against(dependence, report.rows, "n", "dependence", "dependence of two variables")
+    for axes in figure.axes:
+        axes.set_ylim(bottom=0)
+    return figure
+
+
+def _closures(report: Report) -> Figure:
+    figure, (heights, sizes) = panels(2)
+    _lists(heights, report.rows, np.arange(1, 100), "height_tail", "height_law")
+    _lists(sizes, report.rows, report.rows[0]["size_points"], "size_tail")
+    heights.set(xlabel="h", ylabel="probability of a height of at least h")
+    sizes.set(xlabel="t", ylabel="probability of a closure larger than t", xscale="log")
+    return figure
+
+
+def _pure_core(report: Report) -> Figure:
+    figure, axes = panels(2)
+    for own, name in zip(axes, ("variables", "clauses"), strict=True):
+        _against(own, report.rows, "d", name, f"share of the {name} in the core", f"{name}_limit")
+        if _swept(report.rows, "d") == "d":
+            own.axvline(report.rows[0]["d_pure"], color=GREY, linestyle="-.", linewidth=1, label=r"$d_\mathrm{pure}$")
+    return figure
+
+
+def _local_limit(report: Report) -> Figure:
+    figure, (cycles, shapes) = panels(2)
+    _against(cycles, report.rows, "n", "cyclic", "share of balls with a cycle")
+    _lists(shapes, report.rows, np.arange(1, 100), "shape", "shape_law")
+    shapes.set(xlabel="shape, by its probability in the tree", ylabel="share of balls with that shape")
+    return figure
+
+
+def _tree_gap(report: Report) -> Figure:
+    figure, (axes,) = panels(1)
+    _against(axes, report.rows, "depth", "gap", "boundary gap (2.11)", "limit", "error")
+    axes.set_yscale("log")
+    return figure
+
+
+def _fluctuations(report: Report) -> Figure:
+    figure, (variance, shape) = panels(2)
+    _against(variance, report.rows, "n", "variance", "variance of log Z, over n", error="error")
+    values = entropy_samples(report.rows[-1], report.samples[-1])[0]
+    counts, edges = np.histogram((values - values.mean()) / (values.std() or 1), 25, (-4, 4))
+    middles, scale = (edges[1:] + edges[:-1]) / 2, len(values) * (edges[1] - edges[0])
+    shape.errorbar(
+        middles, counts / scale, np.sqrt(counts) / scale, label=label(report.rows[-1], ("k", "d", "n")), **points(0)
+    )
+    z = np.linspace(-4, 4, 200)
+    shape.plot(z, np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), color=GREY, linewidth=1, label="Gaussian")
+    shape.set(xlabel="log Z, standardised", ylabel="density")
+    return figure
+
+
+def _sbm_accuracy(report: Report) -> Figure:
+    figure, (axes,) = panels(1)
+    _against(axes, report.rows, "a", "accuracy", "share of nodes labelled rightly", "optimum", "error")
+    if _swept(report.rows, "a") == "a":
+        b = report.rows[0]["b"]
+        axes.axvline(
+            b + 1 + np.sqrt(4 * b + 1),
+            color=GREY,
+            linestyle="--",
+            linewidth=1,
+            label=f"Kesten-Stigum threshold at b = {b:g}",
+        )
+    return figure
+
+
+def _custom(report: Report) -> Figure:
+    figure, axes = panels(len(report.samples[0]))
+    for own, name in zip(axes, report.samples[0], strict=True):
+        _against(own, report.rows, "n", name, f"mean of {name}")
+    return figure
+
+
+_FIGURES: dict[str, Callable[[Report], Figure]] = {
+    draw.__name__[1:].replace("_", "-"): draw
+    for draw in (
+        _verify,
+        _coupling,
+        _marginal_law,
+        _closures,
+        _pure_core,
+        _local_limit,
+        _tree_gap,
+        _fluctuations,
+        _sbm_accuracy,
+        _custom,
+    )
+}
+
+
+def plot_report(report: Report) -> Figure:
+    """The figure of any experiment."""
+    if not report.rows:
+        raise InputError("the run has no samples yet, so there is nothing to plot")
+    return finish(_FIGURES[report.experiment](report))

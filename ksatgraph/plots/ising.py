@@ -1,0 +1,68 @@
+"""Figures of broadcasting on trees and of the block model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ksatgraph._support.tables import Row
+from ksatgraph.ising.channels import PERFECT, TRIVIAL, bsc
+from ksatgraph.ising.fixed_points import metric_contraction, reconstruction
+from ksatgraph.ising.operators import Operator
+from ksatgraph.ising.recovery import Recovery
+from ksatgraph.plots.cavity import draw_law
+from ksatgraph.plots.style import BLUE, GREY, ORANGE, colour, finish, label, panels
+
+_CURVE_DEPTHS, _METRIC_STEPS, _FAINT_LEAVES = (0, 1, 2, 4, 8, 16), 16, 0.45
+
+
+def plot_broadcast(operator: Operator) -> Figure:
+    """The fixed point's law, the beta-curves closing in on it from both boundaries, and the metric's contraction."""
+    figure, (law, curves, metric) = panels(3)
+    fixed, t = reconstruction(operator, tolerance=1e-3).channel, np.linspace(0, 1, 400)
+    finite = fixed.law.points[np.isfinite(fixed.law.points) & (fixed.law.weights > 1e-7)]
+    draw_law(law, fixed.law, np.linspace(finite.min(initial=0) - 0.1, finite.max(initial=0) + 0.1, 100), 0)
+    law.set(xlabel="log-likelihood ratio R", title="The fixed point")
+    faint = TRIVIAL if operator.has_survey else bsc(_FAINT_LEAVES)
+    for channel, shade, style, name in (
+        (PERFECT, BLUE, "-", "from perfect leaves"),
+        (faint, ORANGE, "--", "from faint leaves"),
+    ):
+        for depth in range(_CURVE_DEPTHS[-1] + 1):
+            if depth in _CURVE_DEPTHS:
+                curves.plot(t, channel.beta_curve(t), style, color=shade, linewidth=1, label=None if depth else name)
+            channel = operator(channel)
+    curves.plot(t, fixed.beta_curve(t), color="black", linewidth=2, label="fixed point")
+    curves.set(xlabel="t", ylabel="β(t)", title=f"β-curves at depths {', '.join(map(str, _CURVE_DEPTHS))}")
+    metric.plot(
+        metric_contraction(operator, PERFECT, bsc(_FAINT_LEAVES), _METRIC_STEPS), color=BLUE, marker="o", markersize=4
+    )
+    metric.set(
+        xlabel="depth", ylabel="degradation metric (10)", title="Between perfect and faint leaves", ylim=(0, None)
+    )
+    return finish(figure)
+
+
+def plot_sweep(rows: Sequence[Row], parameters: tuple[str, ...]) -> Figure:
+    """Accuracy and information against the first of the parameters that varies."""
+    swept = next((name for name in parameters if len({row[name] for row in rows}) > 1), parameters[0])
+    values = [name for name in ("accuracy", "information") if name in rows[0]]
+    figure, axes = panels(len(values))
+    groups: dict[str, list[Row]] = {}
+    for row in sorted(rows, key=lambda row: row[swept]):
+        groups.setdefault(label(row, tuple(name for name in parameters if name != swept)), []).append(row)
+    for own, value in zip(axes, values, strict=True):
+        for position, (name, group) in enumerate(groups.items()):
+            x, y, errors = ([row[key] for row in group] for key in (swept, value, "error"))
+            own.errorbar(x, y, errors, color=colour(position), marker="o", markersize=3, label=name or None)
+        own.set(xlabel=swept, ylabel="best accuracy" if value == "accuracy" else "information (nats)")
+    return finish(figure)
+
+
+def plot_posteriors(result: Recovery) -> Figure:
+    """How sure BP is of each node."""
+    figure, (axes,) = panels(1)
+    axes.hist(result.posteriors, np.linspace(0, 1, 42), color=BLUE, edgecolor=GREY)
+    axes.set_xlabel(f"posterior probability of the label {result.groups[1]}", parse_math=False)
+    axes.set_ylabel("nodes")
+    return figure
