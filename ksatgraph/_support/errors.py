@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from typing import cast
 
 
 class InputError(ValueError):
@@ -16,7 +17,7 @@ def whole(name: str, value: object, least: int = 0, most: float = math.inf) -> i
     """Return ``value`` as an int, or raise `InputError` unless it is a whole number in the range."""
     if not isinstance(value, numbers.Real) or abs(value) == math.inf or value != value // 1:
         raise InputError(f"{name} must be a whole number, not {value!r}")
-    number = math.floor(value)
+    number = int(cast(float, value))
     if number < least:
         raise InputError(f"{name} must be at least {least:,}, not {number:,}")
     if number > most:

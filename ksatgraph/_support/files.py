@@ -18,6 +18,7 @@ from ksatgraph._support.errors import InputError
 FilePath = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 2**30
+RUN_FILES = "run.json", "samples.csv", "run.lock"
 _CHUNK_BYTES = 2**20
 _CODECS: dict[str, Callable[..., Any]] = {
     ".gz": functools.partial(gzip.open, compresslevel=4),
@@ -95,10 +96,12 @@ def figure_format(path: FilePath) -> str:
 
 
 def check_outputs(outputs: Iterable[FilePath | None], inputs: Iterable[FilePath | None] = ()) -> None:
-    """Raise `InputError` unless each output can be written without replacing an input or another output."""
+    """Raise `InputError` unless each output can be written without replacing an input, another output or a run."""
     taken = {Path(path).resolve() for path in inputs if path not in (None, "-") and path}
     for path in filter(None, outputs):
         check_writable(path)
         if (target := Path(path).resolve()) in taken and not target.is_char_device():
             raise InputError(f"{path}: would replace another file of this command")
+        if target.name in RUN_FILES and target.with_name(RUN_FILES[0]).exists():
+            raise InputError(f"{path}: belongs to a stored run")
         taken.add(target)

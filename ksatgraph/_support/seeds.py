@@ -14,7 +14,7 @@ def resolve_seed(seed: Seed) -> int:
     """Return the whole number that repeats a run, drawing and logging one if none was given."""
     if seed is None:
         drawn = secrets.randbits(48)
-        logging.getLogger("ksatgraph").info("seed %d", drawn)
+        logging.getLogger("ksatgraph.seed").info("seed %d", drawn)
         return drawn
     if isinstance(seed, np.random.Generator):
         return int(seed.integers(2**48))

@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 
 from ksatgraph._support.errors import InputError
-from ksatgraph._support.jit import kernel
+from ksatgraph._support.jit import int64, kernel
 from ksatgraph.formula.clauses import Clauses, Occurrences
 from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
 
@@ -30,7 +30,7 @@ def propagate_units(clauses: Clauses, occurrences: Occurrences, values: np.ndarr
     for clause in range(len(possible)):
         for literal in literals[starts[clause] : starts[clause + 1]]:
             possible[clause] += values[abs(literal) - 1] * literal >= 0
-    units = list(np.flatnonzero(possible == 1))
+    units = [int64(clause) for clause in np.flatnonzero(possible == 1)]
     while units:
         clause = units.pop()
         for literal in literals[starts[clause] : starts[clause + 1]]:
@@ -40,7 +40,7 @@ def propagate_units(clauses: Clauses, occurrences: Occurrences, values: np.ndarr
                 for other in occurrences.clauses[occurrences.starts[falsified] : occurrences.starts[falsified + 1]]:
                     possible[other] -= 1
                     if possible[other] == 1:
-                        units.append(np.int64(other))
+                        units.append(int64(other))
 
 
 @kernel

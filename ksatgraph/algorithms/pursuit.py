@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.jit import helper, int64, kernel
 from ksatgraph.algorithms.pure import NEVER, elimination_rounds
 from ksatgraph.formula.clauses import Clauses, Occurrences, literal_rows
 
@@ -82,7 +82,7 @@ def _update_purity(state: Rounds, row: int, old: int, new: int) -> int:
 
 @kernel
 def _empty_queue() -> list[int]:
-    return [np.int64(0)][:0]
+    return [int64(0)][:0]
 
 
 @kernel
@@ -91,7 +91,7 @@ def _enqueue_holders(state: Rounds, row: int, true: int, queue: list[int]) -> No
         clause = state.holders[position]
         due, now = _due(state, clause, true), state.clauses[clause, NOW]
         if due != now:
-            heapq.heappush(queue, (np.int64(min(due, now)) << _CLAUSE_BITS) + _CLAUSE_EVENT + clause)
+            heapq.heappush(queue, (int64(min(due, now)) << _CLAUSE_BITS) + _CLAUSE_EVENT + clause)
 
 
 @kernel
@@ -120,12 +120,12 @@ def _height(state: Rounds, true: int, queue: list[int]) -> int:
         state.changed[changes] = clause
         changes += 1
         if now < due < NEVER:
-            heapq.heappush(queue, (np.int64(due) << _CLAUSE_BITS) + _CLAUSE_EVENT + clause)
+            heapq.heappush(queue, (int64(due) << _CLAUSE_BITS) + _CLAUSE_EVENT + clause)
         for entry in range(state.clauses[clause, START], state.clauses[clause + 1, START]):
-            row = np.int64(state.rows[entry])
+            row = int64(state.rows[entry])
             felt = _update_purity(state, row, now, new)
             if felt < NEVER and row >> 1 != true >> 1:
-                heapq.heappush(queue, (np.int64(felt) << _CLAUSE_BITS) + (row ^ 1))
+                heapq.heappush(queue, (int64(felt) << _CLAUSE_BITS) + (row ^ 1))
     height = state.literals[true, NOW]
     queue.clear()
     for position in range(changes):
@@ -145,7 +145,7 @@ def fill_heights(state: Rounds, heights: np.ndarray, first: int, last: int) -> N
 
 
 class Search(NamedTuple):
-    """A breadth-first search. ``levels`` is 1 more than a variable's distance, and ``queue[HEAD:TAIL]`` the frontier."""
+    """A breadth-first search. ``levels`` is 1 + a variable's distance, and ``queue[HEAD:TAIL]`` the frontier."""
 
     levels: np.ndarray
     crossed: np.ndarray
@@ -185,7 +185,7 @@ def _cross(state: Rounds, search: Search, other: Search, clause: int) -> int:
     """Visit a clause's variables. Return the shortest distance on which that meets the other search."""
     shortest = NEVER
     for entry in range(state.clauses[clause, START], state.clauses[clause + 1, START]):
-        variable = np.int64(state.rows[entry] >> 1)
+        variable = int64(state.rows[entry] >> 1)
         _visit(search, variable)
         if other.levels[variable]:
             shortest = min(shortest, search.levels[variable] + other.levels[variable] - 2)
@@ -200,7 +200,7 @@ def _expand(state: Rounds, search: Search, other: Search) -> int:
     for place in range(first, last):
         row = 2 * search.queue[place]
         for position in range(state.literals[row, START], state.literals[row + 2, START]):
-            clause = np.int64(state.holders[position])
+            clause = int64(state.holders[position])
             if not search.crossed[clause]:
                 search.crossed[clause] = True
                 shortest = min(shortest, _cross(state, search, other, clause))
@@ -246,9 +246,9 @@ def _satisfied(state: Rounds, work: Pursuit, clause: int) -> bool:
 @kernel
 def _lowest_free_literal(state: Rounds, work: Pursuit, clause: int, queue: list[int]) -> int:
     """Step 7: least height, then least variable. -1 if every literal of the clause is false."""
-    best = np.int64(-1)
+    best = int64(-1)
     for entry in range(state.clauses[clause, START], state.clauses[clause + 1, START]):
-        row = np.int64(state.rows[entry])
+        row = int64(state.rows[entry])
         if not work.member[row ^ 1]:
             if work.heights[row] == UNKNOWN:
                 work.heights[row] = _height(state, row, queue)
@@ -267,23 +267,23 @@ def pursue(state: Rounds, work: Pursuit, starts: np.ndarray) -> tuple[np.ndarray
     sizes, failed = np.empty(len(starts), np.int64), np.zeros(len(starts), np.bool_)
     violated, repairs = _empty_queue(), _empty_queue()
     for run in range(len(starts)):
-        size = followed = np.int64(0)
+        size = followed = int64(0)
         for row in starts[run]:
             failed[run] |= work.member[row ^ 1]
             if not (work.member[row] or work.member[row ^ 1]):
                 work.member[row], work.closure[size], work.reasons[size], work.reach[size] = True, row, -1, 0
-                _visit(work.outward, np.int64(row >> 1))
+                _visit(work.outward, int64(row >> 1))
                 size += 1
         work.reasons[size] = -1
         while not failed[run] and (followed < size or len(violated)):
             if followed < size:
-                false, known = work.closure[followed] ^ 1, np.int64(work.reach[followed])
+                false, known = work.closure[followed] ^ 1, int64(work.reach[followed])
                 followed += 1
                 for position in range(state.literals[false, START], state.literals[false + 1, START]):
-                    clause = np.int64(state.holders[position])
+                    clause = int64(state.holders[position])
                     if not _satisfied(state, work, clause):
                         heapq.heappush(
-                            violated, (np.int64(_distance(state, work, clause, known)) << _CLAUSE_BITS) + clause
+                            violated, (int64(_distance(state, work, clause, known)) << _CLAUSE_BITS) + clause
                         )
                 continue
             key = heapq.heappop(violated)

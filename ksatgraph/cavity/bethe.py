@@ -23,7 +23,7 @@ from ksatgraph.laws.population import MAX_ITERATIONS, column_means
 
 METHODS = ("grid", "population")
 TOLERANCE, FINEST_TOLERANCE = 1e-10, 1e-12
-_ROUNDING, _USABLE = 1e-13, 1e-6
+_ROUNDING, _DUST, _USABLE = 1e-13, 1e-13, 1e-6
 _MAX_STEPS, _MEMORY = 300, 8
 _POPULATION_ITERATIONS = (25, 100, 400)
 
@@ -101,8 +101,10 @@ def _on_grid(model: Model, tolerance: float) -> tuple[Evaluation, float]:
         variable, clause = operators.bethe_terms(law, model.d)
         values = np.array([variable - clause, variable, clause, law.expect(lambda x: (expit(x) - 0.5) ** 2)])
         start, total_steps = law, total_steps + steps
-        slack = 100 * residual + _ROUNDING * (1 + model.d / 100)
-        return Evaluation(values, slack, law.tail_mass() > tolerance, (law, total_steps))
+        # The terms grow linearly in the log-odds, so mass that is cut off costs about its distance.
+        truncation = law.tail_mass() * grid.extent
+        slack = 100 * residual + truncation + _ROUNDING * (1 + model.d / 100)
+        return Evaluation(values, slack, truncation > max(tolerance / 2, _DUST * grid.extent), (law, total_steps))
 
     spreads_for_ever = model.k == 2 and model.d >= 2 and model.beta == math.inf
     return refine(evaluate, tolerance, _extent(model), 0 if spreads_for_ever else max_half(model.k))
@@ -191,7 +193,7 @@ def interpolation_bound(
     the bound needs a symmetric one. With hard clauses it may have no mass at 0 or 1.
 
     >>> round(interpolation_bound([0.5], d=3, beta=1).value, 6)
-    0.61082
+    0.610717
     """
     model, law = Model.checked(d, k, beta), trial if isinstance(trial, Law) else Law.of(trial)
     law = Law.of(law.points[law.weights > 0], law.weights[law.weights > 0])

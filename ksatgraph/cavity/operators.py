@@ -28,7 +28,7 @@ def _conjunction(grid: Grid) -> Combination:
 
 
 def penalty(log_odds: np.ndarray, beta: float) -> np.ndarray:
-    """``-log(1 - (1 - exp(-beta)) p)``, where ``p`` has these log-odds: what a clause costs that fails with chance p."""
+    """``-log(1 - (1 - exp(-beta)) p)``, where ``p`` has these log-odds: the cost of a clause that may fail."""
     with np.errstate(divide="ignore"):
         loss = -math.expm1(-beta) * expit(log_odds)
         return np.where(

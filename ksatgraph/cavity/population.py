@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ksatgraph._support.errors import InputError
-from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.jit import helper, int64, kernel
 from ksatgraph._support.seeds import generator
 from ksatgraph.cavity.model import Model
 from ksatgraph.laws.degrees import Poisson
@@ -94,8 +94,8 @@ def _iterate(
     products, gaps = np.empty((2, size)), np.zeros(len(stairs))
     true, false = population[0], population[1]
     for iteration in range(len(stairs)):
-        _products(population, np.int64(0), k - 1, floor, stairs[iteration, 0], rng, products[0])
-        _products(population, np.int64(plus), k - 1, floor, stairs[iteration, 1], rng, products[1])
+        _products(population, int64(0), k - 1, floor, stairs[iteration, 0], rng, products[0])
+        _products(population, int64(plus), k - 1, floor, stairs[iteration, 1], rng, products[1])
         shift = np.uint32(rng.random() * size)
         for member in range(size):
             partner = np.uint32(shuffles[1, member] + shift)

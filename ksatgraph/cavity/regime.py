@@ -36,7 +36,7 @@ def _unique(model: Model) -> bool:
 
 
 def regime_of(model: Model) -> str:
-    """ "proved" below d_con or under (2.31), then "unique by numerics", "predicted" up to condensation, "upper bound"."""
+    """Proved below d_con or under (2.31); then unique by numerics; predicted up to condensation; an upper bound."""
     if _proved(model):
         return "proved"
     if _unique(model):

@@ -1,6 +1,7 @@
 """The command line: parse, call, print."""
 
 import logging
+import logging.handlers
 import os
 import sys
 from typing import NoReturn
@@ -33,17 +34,27 @@ def _fail(status: int, message: str) -> NoReturn:
     sys.exit(status)
 
 
+def _show_messages() -> logging.Handler:
+    """Send the library's messages to standard error. A drawn seed waits in the handler returned, for a result."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("ksatgraph: %(message)s"))
+    seeds = logging.handlers.MemoryHandler(100, target=handler, flushOnClose=False)
+    for name, own in (("ksatgraph", handler), ("ksatgraph.seed", seeds)):
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [own], False
+        logger.setLevel(logging.INFO)
+    return seeds
+
+
 def main(arguments: list[str] | None = None) -> None:
     # The kernels bring their own threads, and nothing here gains from those of BLAS.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    handler, logger = logging.StreamHandler(), logging.getLogger("ksatgraph")
-    handler.setFormatter(logging.Formatter("ksatgraph: %(message)s"))
-    logger.handlers, logger.propagate = [handler], False
-    logger.setLevel(logging.INFO)
+    seeds = _show_messages()
     try:
         with program.make_context("ksatgraph", sys.argv[1:] if arguments is None else list(arguments)) as context:
             program.invoke(context)
         sys.stdout.flush()
+        seeds.flush()
     except click.exceptions.Exit as done:
         sys.exit(done.exit_code)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -53,9 +53,10 @@ def bethe(
         raise InputError("give the density as -d or --alpha")
     models, settings = _models(k, d, alpha, beta), options.seeded(settings)
     results = [ks.bethe_entropy(**model, **settings) for model in models]
-    details = "error variable_term variable_error clause_term clause_error first_moment second_moment regime variance converged iterations method"
+    terms = "error", "variable_term", "variable_error", "clause_term", "clause_error"
+    details = *terms, "first_moment", "second_moment", "regime", "variance", "converged", "iterations", "method"
     rows = [
-        model | {"entropy": result.value} | fields_of(result, *details.split())
+        model | {"entropy": result.value} | fields_of(result, *details)
         for model, result in zip(models, results, strict=True)
     ]
     columns = ("k", "d", "beta", "entropy", "error", "first_moment", "second_moment", "regime", "converged")
@@ -111,7 +112,7 @@ def uniqueness(
         return
     settings = options.seeded(settings)
     gaps = [ks.boundary_gap(**model, **settings) for model in models]
-    rows = [
+    rows: list[dict[str, Any]] = [
         model | {"gap": gap.gap, "error": gap.error.max(), "gap_errors": gap.error}
         for model, gap in zip(models, gaps, strict=True)
     ]

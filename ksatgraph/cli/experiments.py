@@ -30,7 +30,7 @@ def show_report(result: "ks.Report", as_json: bool, plot: str | None) -> None:
     show(
         fields_of(result, "experiment", "seed", "finished", "rows", "fits"),
         as_json,
-        lambda: f"{result}\n\nseed {result.seed}",
+        lambda: str(result),
     )
     if not result.finished:
         note("the run is not finished; the command that began it resumes it")

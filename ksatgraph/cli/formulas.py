@@ -38,7 +38,8 @@ def generate(
     as_json: bool,
 ) -> None:
     """Write a random formula or tree as DIMACS."""
-    d = (options.degrees([k], None if d is None else [d], None if alpha is None else [alpha]) or [None])[0]
+    if alpha is not None:
+        (d,) = options.degrees([k], None if d is None else [d], [alpha]) or ()
     if (n is None) == (depth is None):
         raise InputError("give -n for a formula, or --depth for a tree")
     if depth is not None and (clauses is not None or fixed_m):

@@ -158,10 +158,7 @@ def marginals(formula: nx.Graph, **options: Unpack[Options]) -> Any:
 def _log_z(query: _Query, residual: Residual | None) -> float:
     if residual is None:
         return -math.inf
-    return (
-        choose_engine(residual, query.method, query.budget, exact=False, keep=False).log_partition()
-        + residual.log_factor
-    )
+    return choose_engine(residual, query.method, query.budget).log_partition() + residual.log_factor
 
 
 def joint_marginals(formula: nx.Graph, variables: Sequence[Hashable], **options: Unpack[Options]) -> np.ndarray:
@@ -210,7 +207,7 @@ def sample(formula: nx.Graph, samples: int = 1, *, seed: Seed = None, **options:
     samples = whole("samples", samples, 1, MAX_SAMPLED_VALUES // max(1, query.formula.n))
     if query.residual is None:
         raise query.no_models("samples")
-    engine, rng = choose_engine(query.residual, query.method, query.budget, exact=False, keep=True), generator(seed)
+    engine, rng = choose_engine(query.residual, query.method, query.budget, keep=True, repeatable=True), generator(seed)
     if (models := engine.sample(samples, rng)) is None:
         raise query.no_models("samples")
     return Samples(query.residual.lift_models(models, rng), engine.name, seed, query.formula)

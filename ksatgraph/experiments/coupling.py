@@ -18,7 +18,7 @@ from ksatgraph.formula.coupling import extend
 from ksatgraph.formula.factor_graph import FactorGraph
 from ksatgraph.laws.degrees import Poisson
 
-TAIL_POINTS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
+TAIL_POINTS = (0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 1.0, 1.5, 2.0, 3.0)
 _SIDES = ("clause", "variable")
 
 
@@ -33,7 +33,8 @@ def _approximation(side: str, new: np.ndarray, marginals: np.ndarray) -> float:
     """The ratio by (6.27) or (6.38)."""
     if side == "clause":
         return _log_product(new, marginals)
-    return float(np.logaddexp(*(_log_product(new[sign * new[:, -1] > 0, :-1], marginals) for sign in (1, -1))))
+    sides = [_log_product(new[sign * new[:, -1] > 0, :-1], marginals) for sign in (1, -1)]
+    return float(np.logaddexp.reduce(sides))
 
 
 def _pulp_bound(base: FactorGraph, side: str, new: np.ndarray) -> float:

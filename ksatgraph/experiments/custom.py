@@ -45,7 +45,8 @@ def _fingerprint(function: Callable[..., Any]) -> str:
     source = repr(getattr(getattr(function, "__code__", None), "co_code", ""))
     with contextlib.suppress(OSError, TypeError):
         source = inspect.getsource(function)
-    return f"{getattr(function, '__qualname__', type(function).__name__)} {hashlib.sha256(source.encode()).hexdigest()[:12]}"
+    name = getattr(function, "__qualname__", type(function).__name__)
+    return f"{name} {hashlib.sha256(source.encode()).hexdigest()[:12]}"
 
 
 def run_experiment(

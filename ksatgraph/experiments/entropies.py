@@ -74,7 +74,7 @@ def measure_entropy(point: Point, rng: np.random.Generator) -> dict[str, float]:
     bias = np.bincount(np.abs(literals), np.sign(literals))
     return {
         "clauses": formula.m,
-        "imbalance": bias @ bias - len(literals),
+        "imbalance": float(bias @ bias) - len(literals),
         "lower": lower,
         "upper": upper,
         "finished": finished,

@@ -96,6 +96,6 @@ def series(columns: Columns, name: str) -> Row:
     }
 
 
-def numbered(name: str, values: Iterable[float]) -> dict[str, float]:
+def numbered(name: str, values: Iterable[Any]) -> dict[str, float]:
     """The columns that `series` reads."""
     return {f"{name}_{position}": value for position, value in enumerate(values, 1)}

@@ -53,7 +53,7 @@ def sbm_accuracy(
     learn: bool = False,
     **options: Unpack[RunOptions],
 ) -> Report:
-    """Recover sampled block models, with ``a`` and ``b`` known or, with ``learn``, not. ``signal`` is 1 at the threshold."""
+    """Recover sampled block models; ``learn`` hides ``a`` and ``b``. ``signal`` is 1 at the threshold."""
     as_channel(survey)
     points = [
         {"a": real("a", point["a"]), "b": real("b", point["b"]), "n": whole("n", point["n"], 1)}

@@ -17,14 +17,14 @@ import filelock
 import numpy as np
 
 from ksatgraph._support.errors import InputError, LimitError, whole
-from ksatgraph._support.files import FilePath, read_bytes, writing
+from ksatgraph._support.files import RUN_FILES, FilePath, read_bytes, writing
 from ksatgraph._support.tables import to_json
 from ksatgraph.experiments.experiment import Point
 from ksatgraph.experiments.samples import Samples
 
 FORMAT = 1
 MAX_SAMPLES = 100_000_000
-_DESCRIPTION, _SAMPLES, _LOCK = "run.json", "samples.csv", "run.lock"
+_DESCRIPTION, _SAMPLES, _LOCK = RUN_FILES
 _PACKAGES = ("ksatgraph", "numpy", "numba", "scipy")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ksatgraph._support.estimates import Estimate, controlled_mean, fit_line
 from ksatgraph._support.tables import Row
 from ksatgraph.cavity.model import Model
+from ksatgraph.cavity.thresholds import thresholds
 from ksatgraph.counting.bounds.bracket import TOLERANCE
 from ksatgraph.experiments.entropies import (
     MAX_OPERATIONS,
@@ -28,14 +29,15 @@ _DEFAULT_SAMPLES, _DEFAULT_VARIABLES = 20_000, 8_000_000
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
-    """The controls start from their coefficients in the cluster expansion, so that even a few samples gain."""
+    """The controls start from their coefficients in the cluster expansion, where it holds, so short runs gain."""
     k, d, n, beta = point["k"], point["d"], point["n"], point.get("beta")
     # Rounding m moves the density by more than the errors here, so compare at the density that was sampled.
     sampled_d = k * rounded_clauses(n, d, k) / n if point["fixed_m"] else d
     middles, half_widths = entropy_samples(point, columns)
     loss = Model.checked(d, k, beta).strength * 2.0**-k
     controls = np.column_stack([columns["clauses"] - sampled_d * n / k, columns["imbalance"]]).round(9)
-    values = middles - controls @ [math.log1p(-loss), math.atanh((loss / (1 - loss)) ** 2) / 2]
+    expansion = [math.log1p(-loss), math.atanh((loss / (1 - loss)) ** 2) / 2]
+    values = middles - (controls @ expansion if beta is not None or d < thresholds(k).d_sat else 0)
     estimate = controlled_mean(values / n, controls)
     half_width = float(half_widths.mean()) / n
     mean, limit = Estimate(estimate.value, estimate.error + half_width), bethe_limit(sampled_d, k, beta)

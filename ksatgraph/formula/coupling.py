@@ -36,6 +36,6 @@ def extend(base: FactorGraph, d: float, k: int, rng: np.random.Generator) -> Cou
 
 
 def coupled_formulas(n: int, d: float, k: int = 3, *, seed: Seed = None) -> Coupled:
-    """Draw the three formulas. The second is distributed as on ``n`` variables, the third as on ``n + 1`` (Fact 2.4)."""
+    """Draw the three formulas. The second has the law of ``n`` variables, the third of ``n + 1`` (Fact 2.4)."""
     rng = generator(seed)
     return extend(base_formula(n, d, k, rng), d, k, rng)

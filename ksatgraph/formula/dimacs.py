@@ -104,7 +104,8 @@ class _Reader:
             if not self.ignore_header:
                 self.fail(
                     len(self.text[:end].rstrip()),
-                    "the last clause has no closing 0, so the file may be cut short; --ignore-header reads what is there",
+                    "the last clause has no closing 0, so the file may be cut short; "
+                    "--ignore-header reads what is there",
                 )
             numbers = np.append(numbers, np.int32(0))
         starts, literals = scanner.split_at_zeros(numbers)

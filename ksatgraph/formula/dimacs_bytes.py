@@ -14,12 +14,12 @@ END, COMMENT, OTHER, LARGE, FULL = range(5)
 
 @helper
 def _separates(byte: int) -> bool:
-    return byte == _SPACE or _TAB <= byte <= _RETURN or byte == _COMMA or byte == _SEMICOLON
+    return (byte == _SPACE) | (_TAB <= byte <= _RETURN) | (byte == _COMMA) | (byte == _SEMICOLON)
 
 
 @helper
 def _starts_comment(byte: int) -> bool:
-    return byte == _LOWER_C or byte == _UPPER_C or byte == _HASH
+    return (byte == _LOWER_C) | (byte == _UPPER_C) | (byte == _HASH)
 
 
 @helper
@@ -50,7 +50,7 @@ def scan_numbers(text: np.ndarray, position: int, largest: int, numbers: np.ndar
             if _may_be_directive(text, start, position):
                 return COMMENT, start, count
             continue
-        if byte in (_PERCENT, _END_OF_FILE):
+        if (byte == _PERCENT) | (byte == _END_OF_FILE):
             return END, start, count
         position += (byte == _MINUS) | (byte == _PLUS)
         first_digit, value = position, 0

@@ -59,9 +59,9 @@ def random_formula(
 ) -> FactorGraph:
     """Draw a random k-CNF on ``n`` variables with mean degree ``d``, or with exactly ``m`` clauses.
 
-    With ``d``, the number of clauses is Poisson with mean ``d n / k``, or with ``fixed_m`` that mean rounded. Clauses are independent, so they may
-    repeat, and each is uniform among those with ``k`` distinct variables. ``formula.graph`` records the
-    parameters and the seed.
+    With ``d``, the number of clauses is Poisson with mean ``d n / k``, or with ``fixed_m`` that mean rounded.
+    Clauses are independent, so they may repeat, and each is uniform among those with ``k`` distinct
+    variables. ``formula.graph`` records the parameters and the seed.
 
     >>> random_formula(n=100, m=40, seed=1)
     FactorGraph with 100 variables and 40 clauses

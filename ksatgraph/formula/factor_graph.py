@@ -170,7 +170,7 @@ class FactorGraph(nx.Graph):
         if isinstance(literal, numbers.Integral):
             name, sign = abs(int(literal)), np.sign(int(literal))
         elif isinstance(literal, tuple) and len(literal) == 2 and literal[1] in (-1, 1):
-            name, sign = literal  # type: ignore[assignment]
+            name, sign = literal
         else:
             raise InputError(f"a literal is a signed whole number or a pair (variable, +1 or -1), not {literal!r}")
         if (position := self.variable_names.position(name)) is None:

@@ -112,7 +112,8 @@ def read_records(path: FilePath, headings: Headings) -> Iterator[tuple[int, str,
             if len(cells) != width:
                 if len(cells) > width:
                     raise InputError(
-                        f"{name}, line {number}: has {len(cells)} columns where other lines have {width}; quote names with spaces"
+                        f"{name}, line {number}: has {len(cells)} columns where other lines have {width}; "
+                        "quote names with spaces"
                     )
                 cells += [""] * (width - len(cells))
             if not cells[first]:
@@ -135,7 +136,7 @@ def _guarded(value: object) -> str:
 def write_table(path: FilePath, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """A CSV file that `read_records` and spreadsheets read."""
     with writing(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", newline="")  # type: ignore[type-var]
+        text = io.TextIOWrapper(file, "utf-8", newline="")
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(header)
         writer.writerows(map(_guarded, row) for row in rows)

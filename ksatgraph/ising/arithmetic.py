@@ -53,7 +53,7 @@ class Exact(Arithmetic):
 
 @functools.lru_cache(maxsize=8)
 def _lattice(spacing: float, points: int) -> tuple[np.ndarray, np.ndarray]:
-    """The crossovers of the ratios kept, from the perfect channel's on, and the factors ``2 cosh(r / 2)`` from r = 0."""
+    """The crossovers of the ratios kept, from 0 on, and the factors ``2 cosh(r / 2)`` from r = 0."""
     ratios = spacing * np.arange(int(_KEPT_SHARE * points))
     return np.r_[0, expit(-ratios[::-1])], np.r_[1, 2 * np.cosh(ratios[1:] / 2)]
 

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from ksatgraph._support.jit import helper, kernel
-from ksatgraph.graphs.adjacency import group_by
+from ksatgraph._support.jit import helper, int64, kernel
+from ksatgraph.graphs.adjacency import group_by, row_of_entry
 from ksatgraph.graphs.simple import SimpleGraph
 
 MAX_CORRELATION = 1 - 1e-6
@@ -45,7 +45,7 @@ def _sweep(
         volume, balance = volume + weight, balance + weight * beliefs[node]
     pull = 2 * correlation / volume if volume else 0.0
     for node, weight in enumerate(weights):
-        first, last, log_odds = np.int64(starts[node]), np.int64(starts[node + 1]), -pull * weight * balance
+        first, last, log_odds = int64(starts[node]), int64(starts[node + 1]), -pull * weight * balance
         # A hub's product would overflow, so all but its last run of neighbours go through logarithms.
         while last - first > _RUN:
             one, zero = _evidence(incoming, first, first + _RUN, correlation)
@@ -89,7 +89,8 @@ class BlockMessages:
         slots[half_edges] = np.arange(len(ends))
         self.neighbours, self.reverse = self.rank[ends[half_edges ^ 1]], slots[half_edges ^ 1]
         self.degrees = np.diff(self.starts).astype(float)
-        self.priors, self.weights, self.correlation = np.full(graph.n, 0.5), np.zeros(graph.n), 0.0
+        self.priors, self.correlation = np.full(graph.n, 0.5), 0.0
+        self.weights: np.ndarray = np.zeros(graph.n)
         self.start(np.zeros(graph.n))
 
     def start(self, beliefs: np.ndarray) -> None:
@@ -110,3 +111,15 @@ class BlockMessages:
         step = math.copysign(min(abs(step), 0.05, room if step * self.correlation > 0 else 1), step)
         self.correlation += step
         return abs(step)
+
+    def evidence(self) -> float:
+        """The Bethe estimate of the log-likelihood ratio of two communities against none."""
+        weighted, balance = self.correlation * self.messages, float(self.weights @ self.beliefs)
+        pull = self.correlation * balance / (self.weights.sum() or 1)
+        owners = row_of_entry(self.starts)
+        sides = (
+            np.bincount(owners, np.log1p(sign * weighted), len(self.weights)) - sign * pull * self.weights
+            for sign in (1, -1)
+        )
+        nodes = np.sum(np.logaddexp(*sides) - math.log(2))
+        return float(nodes - np.log1p(weighted * self.messages[self.reverse]).sum() / 2 + pull * balance / 2)

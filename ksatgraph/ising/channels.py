@@ -203,4 +203,4 @@ def as_channel(description: Channel | str | None) -> Channel:
         build, parameter = {"bec": bec, "bsc": bsc, "gaussian": gaussian}[kind], float(number)
     except (KeyError, ValueError):
         raise InputError(f"a channel is bec:ERASED, bsc:FLIPPED or gaussian:VARIANCE, not {description!r}") from None
-    return build(parameter)  # type: ignore[operator]
+    return build(parameter)

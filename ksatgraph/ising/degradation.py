@@ -27,7 +27,7 @@ def _integrals(*channels: Channel) -> list[np.ndarray]:
 
 
 def is_degraded(worse: Channel, better: Channel, tolerance: float = _ROUNDING) -> bool:
-    """Whether the first is a noisy version of the second (Definition 5): no beta-curve is more than ``tolerance`` above."""
+    """Whether the first is a noisy version of the second (Definition 5), with beta-curves to ``tolerance``."""
     lower, upper = _integrals(worse, better)
     return bool((lower <= upper + tolerance).all())
 

@@ -23,7 +23,7 @@ def edge_message(ratio: float, delta: float) -> float:
 
 
 def children_first(tree: nx.Graph) -> list[tuple[Hashable, list[tuple[Hashable, float]]]]:
-    """Each node with its children and their edges' ``delta``, the root last. The root is ``tree.graph["root"]``, or 0."""
+    """Each node with its children and their edges' ``delta``; last the root, ``tree.graph["root"]`` or 0."""
     root = tree.graph.get("root", 0)
     if root not in tree or tree.is_multigraph() or not nx.is_tree(tree):
         raise InputError(f"expected a tree with the root {root!r}; set tree.graph['root'] to name another")

@@ -22,7 +22,7 @@ _METRIC_PARTS = 150
 
 @dataclass(frozen=True)
 class Reconstruction:
-    """What the observations tell about the root: the best ``accuracy``, and its ``entropy`` and ``information`` in nats.
+    """What is known of the root: the best ``accuracy``, and its ``entropy`` and ``information`` in nats.
 
     On the lattice, the two pairs of bounds are certain up to rounding, and ``error`` is the larger of their
     widths. For a population, ``error`` is the larger standard error and there are no bounds.
@@ -112,9 +112,7 @@ def _by_population(
         return np.array([channel.accuracy, channel.entropy])
 
     accuracy, entropy = column_means(replicate(run, replicas, seed, workers))
-    pooled = Channel.of(
-        *(np.concatenate([getattr(channel, name) for channel in channels]) for name in ("crossovers", "weights")), False
-    )
+    pooled = Channel.of(np.concatenate([channel.crossovers for channel in channels]), exact_tail=False)
     values = accuracy.value, entropy.value, math.log(2) - entropy.value, max(accuracy.error, entropy.error)
     return Reconstruction(
         *values, None, None, operator.growth, steps, steps < _POPULATION_STEPS, "population", pooled, seed
@@ -132,7 +130,7 @@ def reconstruction(
     seed: Seed = None,
     workers: int | None = None,
 ) -> Reconstruction:
-    """Observe the leaves through a channel, at some ``depth`` or in the limit, which is the same for all but trivial leaves.
+    """Observe the ``leaves`` at some ``depth``, or in the limit, which is the same for all but trivial ones.
 
     The "lattice" method refines itself until its bounds are within ``tolerance``, or as far as it can. The
     "population" method is a cross-check, with ``size``, ``seed`` and ``workers``.

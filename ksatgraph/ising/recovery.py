@@ -24,6 +24,8 @@ Labels = Mapping[Any, Hashable]
 _TOLERANCE, _WARM_SWEEPS = 1e-6, 10
 _UNEVEN = 1.1
 _SMALL = 500
+# Graphs without communities pass this log-likelihood ratio one or two times in a hundred, at any size.
+_CONVINCING = 2.0
 _FAINT = 0.02
 
 
@@ -175,7 +177,7 @@ def sbm_recover(
     elif side is not None:
         state.priors[state.rank] = expit(_by_position(side, simple, "side"))
     informed, volume = bool((state.priors != 0.5).any()), max(1.0, float(state.degrees.sum()))
-    # An edge list omits isolated nodes. The mean number of further neighbours does not notice, and is d for Poisson degrees.
+    # An edge list omits isolated nodes. The mean number of further neighbours does not notice.
     branching, mean = (
         float(state.degrees @ state.degrees) / volume - 1,
         volume / max(1, int(np.count_nonzero(state.degrees))),
@@ -193,7 +195,7 @@ def sbm_recover(
         state.weights = state.degrees if corrected else mean * (state.degrees > 0)
         if _start(state, a is None, corrected, generator(seed)) or informed or a is not None:
             converged, iterations = _converge(state, a is None, whole("max_iterations", max_iterations, 1))
-            strong = a is not None or state.correlation**2 * branching > 1
+            strong = a is not None or informed or state.evidence() > _CONVINCING
             detectable = informed or (strong and np.abs(state.beliefs).mean() > _FAINT)
     posteriors = (1 + state.beliefs[state.rank]) / 2 if detectable else np.full(simple.n, 0.5)
     if a is None or b is None:

@@ -15,7 +15,7 @@ _PERRON_RESIDUAL, _RESIDUAL = 1e-7, 0.02
 def _by_bethe_hessian(
     adjacency: sparse.csr_array, excess: np.ndarray, first: float, rng: np.random.Generator
 ) -> tuple[float, np.ndarray] | None:
-    """At r, this matrix has a negative eigenvalue for each real one of the operator beyond r, however large the complex ones."""
+    """At r, this matrix has a negative eigenvalue for each real one of the operator beyond r."""
     for r, wanted in ((math.sqrt(first), 2), (-math.sqrt(first), 1)):
         hessian = sparse.diags_array(r * r + excess) - r * adjacency
         with contextlib.suppress(ArpackNoConvergence):
@@ -30,7 +30,7 @@ def _by_bethe_hessian(
 def second_eigenvector(
     starts: np.ndarray, neighbours: np.ndarray, short_cycles: bool, rng: np.random.Generator
 ) -> tuple[float, np.ndarray] | None:
-    """The ratio of the second eigenvalue to the first, and its vector on the nodes; None unless it is real and outside the bulk.
+    """The second eigenvalue over the first, and its vector on the nodes; None unless it is real and out of the bulk.
 
     On nodes the operator is the recurrence ``x' = A x - (D - 1) y, y' = x``, which is symmetric for an
     indefinite form. Power iteration suits it: the bulk is a disc, on which Krylov methods gain nothing.

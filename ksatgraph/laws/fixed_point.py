@@ -9,7 +9,7 @@ import numpy as np
 
 from ksatgraph.laws.grid import Grid
 
-_ORDER = 16
+_ORDER, _LONGEST_LEAP = 16, 0.3
 _FIRST_SPACING, _FINER, _WIDER = 0.36, 0.75, 1.12
 
 
@@ -44,6 +44,8 @@ def iterate(
         if len(images) > 1:
             mix = np.linalg.lstsq(np.diff(residuals, axis=0).T, residuals[-1], rcond=1e-10)[0]
             point = image - mix @ np.diff(images, axis=0)
+            if np.abs(point - image).sum() > _LONGEST_LEAP * np.abs(image).sum():
+                point, images, residuals = image, [], []
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,10 @@ class Evaluation:
 def refine(
     evaluate: Callable[[Grid], Evaluation], tolerance: float, extent: float, max_half: int
 ) -> tuple[Evaluation, float]:
-    """Evaluate on finer and wider grids until two agree. Return the last evaluation and a bound on its error.
+    """Evaluate on finer and wider grids until two agree, or only the slack is left.
 
-    The bound is the difference from the grid before, whose own error is some fifty times larger. It is
-    infinite if no two grids within ``max_half`` were wide enough.
+    Return the last evaluation and a bound on its error. The bound is the difference from the grid before, whose
+    own error is some fifty times larger. It is infinite if no two grids within ``max_half`` were wide enough.
     """
     spacing, error = _FIRST_SPACING, math.inf
     previous = None
@@ -72,7 +74,10 @@ def refine(
             extent *= 1.5
         else:
             if previous is not None:
-                error = float(np.abs(current.values - previous.values).max()) + current.slack
+                difference = float(np.abs(current.values - previous.values).max())
+                error = difference + current.slack
+                if difference < current.slack:
+                    return current, error
             spacing, extent, previous = spacing * _FINER, extent * _WIDER, current
         if error <= tolerance or extent / spacing > max_half:
             return current, math.inf if current.too_narrow else error

@@ -100,7 +100,7 @@ def _draw_branch(axes: Any, result: UniquenessThreshold, position: int) -> None:
 
 
 def plot_uniqueness(results: Sequence[UniquenessThreshold]) -> Figure:
-    """The gap against d and against depth; for several temperatures, the boundary in (d, beta) instead of the latter."""
+    """The gap against d, and against depth or, for several temperatures, the boundary in (d, beta)."""
     figure, (limits, other) = panels(2)
     first = results[0]
     for position, result in enumerate(results):

@@ -44,6 +44,13 @@ def _column(rows: list[Row], name: str) -> np.ndarray:
     return np.array([row[name] for row in rows], float)
 
 
+def _theory(axes: Any, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
+    if len(x) == 1:
+        axes.axhline(y[0], linewidth=1, **style)
+    else:
+        axes.plot(x, y, linewidth=1, **style)
+
+
 def _against(
     axes: Any, rows: list[Row], preferred: str, value: str, ylabel: str, limit: str = "", error: str = ""
 ) -> None:
@@ -53,15 +60,7 @@ def _against(
         x = _column(own, swept)
         axes.errorbar(x, _column(own, value), _column(own, error or f"{value}_error"), label=name, **points(position))
         if limit:
-            axes.plot(
-                x,
-                _column(own, limit),
-                color=colour(position),
-                linewidth=1,
-                marker="_" if len(x) == 1 else "",
-                markersize=40,
-                label=None if position else "theory",
-            )
+            _theory(axes, x, _column(own, limit), color=colour(position), label=None if position else "theory")
     axes.set(xlabel=_AXES[swept], ylabel=ylabel, xscale="log" if swept == "n" else "linear")
     if swept == "n":
         axes.set_xticks(sizes := sorted({row["n"] for row in rows}), map(str, sizes))
@@ -93,18 +92,16 @@ def _verify(report: Report) -> Figure:
     _against(detail, differences, "n", "difference", "mean less the Bethe entropy", error="error")
     for position, _, own in _series(rows, swept):
         for name, style, text in (("bethe", "-", "Bethe entropy"), ("first_moment", "--", "first moment bound")):
-            marker = "_" if len(own) == 1 else ""
-            whole.plot(
+            _theory(
+                whole,
                 _column(own, swept),
                 _column(own, name),
-                style,
+                linestyle=style,
                 color=GREY,
-                marker=marker,
-                markersize=40,
                 label=None if position else text,
             )
     if swept == "n":
-        sizes = np.geomspace(*_column(rows, "n")[[np.argmin(_column(rows, "n")), np.argmax(_column(rows, "n"))]], 50)
+        sizes = np.geomspace(_column(rows, "n").min(), _column(rows, "n").max(), 50)
         for position, fit in enumerate(report.fits):
             detail.plot(
                 sizes,

@@ -19,7 +19,7 @@ from ksatgraph.algorithms.pure import pure_literal_elimination
 from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
 from ksatgraph.plots.style import BLUE, GREY, ORANGE, YELLOW
 
-MAX_NODES = 90
+MAX_NODES, MAX_LEAVES = 90, 28
 
 
 def _outward(formula: FactorGraph, centres: list[Hashable]) -> Iterator[Hashable]:
@@ -38,7 +38,8 @@ def _outward(formula: FactorGraph, centres: list[Hashable]) -> Iterator[Hashable
 
 def _layout(graph: nx.Graph, root: Hashable) -> dict[Hashable, Any]:
     if root is not None and nx.is_tree(graph):
-        depths, across, leaves = nx.shortest_path_length(graph, root), {}, itertools.count()
+        depths, leaves = nx.shortest_path_length(graph, root), itertools.count()
+        across: dict[Hashable, Any] = {}
         for node in nx.dfs_postorder_nodes(graph, root):
             below = [across[child] for child in graph[node] if depths[child] > depths[node]]
             across[node] = np.mean(below) if below else next(leaves)
@@ -62,8 +63,11 @@ def _draw(
 ) -> Figure:
     shown = list(itertools.islice(_outward(formula, centres), MAX_NODES))
     graph = nx.Graph(formula.subgraph(shown))
+    while root is not None and sum(degree == 1 for _, degree in graph.degree) > MAX_LEAVES:
+        graph.remove_node(shown.pop())
     figure = Figure(figsize=(10, 7), layout="constrained")
-    axes, where = figure.add_subplot(), _layout(graph, root)
+    axes: Any = figure.add_subplot()
+    where = _layout(graph, root)
     for one, other, sign in graph.edges(data="sign"):
         axes.plot(
             *zip(where[one], where[other], strict=True),
@@ -87,10 +91,7 @@ def _draw(
             color=ink,
             parse_math=False,
         )
-    handles = [
-        Line2D([], [], color=GREY, linestyle=style, label=name)
-        for style, name in (("-", "positive"), ("--", "negative"))
-    ]
+    handles = [Line2D([], [], color=GREY, label="positive"), Line2D([], [], color=GREY, ls="--", label="negative")]
     handles += [
         Line2D([], [], marker="o", linestyle="none", markersize=9, color=face, label=name)
         for name, face in (key or {}).items()
@@ -162,7 +163,8 @@ def draw_closure(formula: nx.Graph, literals: Iterable[Literal]) -> Figure:
     def fill(node: Hashable) -> str:
         return YELLOW if node in reasons else "white" if node not in truths else BLUE if truths[node] else ORANGE
 
-    title = f"PULP from {', '.join(map(str, start[:8]))}: {'contradiction' if result.contradiction else f'{result.size} literals'}"
+    outcome = "contradiction" if result.contradiction else f"{result.size} literals"
+    title = f"PULP from {', '.join(map(str, start[:8]))}: {outcome}"
     return _draw(
         formula, [*truths, *reasons], title, fill, key={"set true": BLUE, "set false": ORANGE, "clause picked": YELLOW}
     )
@@ -174,7 +176,7 @@ def draw_boundary(result: ExtremalBoundary) -> Figure:
     return _draw(
         result.tree,
         [result.root],
-        f"The plus boundary: the root is true with probability {result.plus:.4f}, against {result.free:.4f} when free",
+        f"P(root true) is {result.plus:.4f} under the plus boundary, and {result.free:.4f} when free",
         lambda node: scale.to_rgba(marginals[node]) if node in marginals else "white",  # type: ignore[arg-type]
         lambda node: f"{'+' if truths[node] else '-'}{node}" if node in truths else str(node),
         scale=(scale, "probability of true under the plus boundary"),

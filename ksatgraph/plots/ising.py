@@ -20,7 +20,7 @@ def plot_broadcast(operator: Operator) -> Figure:
     """The fixed point's law, the beta-curves closing in on it from both boundaries, and the metric's contraction."""
     figure, (law, curves, metric) = panels(3)
     fixed, t = reconstruction(operator, tolerance=1e-3).channel, np.linspace(0, 1, 400)
-    finite = fixed.law.points[np.isfinite(fixed.law.points) & (fixed.law.weights > 1e-7)]
+    finite = fixed.law.points[np.isfinite(fixed.law.points) & (fixed.law.weights > 1e-9)]
     draw_law(law, fixed.law, np.linspace(finite.min(initial=0) - 0.1, finite.max(initial=0) + 0.1, 100), 0)
     law.set(xlabel="log-likelihood ratio R", title="The fixed point")
     faint = TRIVIAL if operator.has_survey else bsc(_FAINT_LEAVES)

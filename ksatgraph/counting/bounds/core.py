@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.jit import helper, int64, kernel
 from ksatgraph.formula.clauses import Clauses, literal_rows
 from ksatgraph.graphs.adjacency import entries_of, group_by, row_of_entry, starts_of
 
@@ -49,7 +49,7 @@ def _peel(starts: np.ndarray, rows: np.ndarray, owners: np.ndarray, protected: n
     change in log Z from rounding: all weights are positive, so one that is off by a factor changes Z by no more.
     """
     widths, alive = starts[1:] - starts[:-1], np.ones(len(rows), np.bool_)
-    log_false, log_floors = np.zeros(2 * len(protected)), np.full(len(widths), -beta)
+    log_false, log_floors = np.zeros(2 * len(protected)), np.full(len(widths), -float(beta))
     # The exclusive or of a node's remaining entries is the last one once the others have gone.
     degrees, variable_entry = np.zeros(len(protected), np.int32), np.zeros(len(protected), np.int32)
     clause_entry = np.zeros(len(widths), np.int32)
@@ -58,7 +58,7 @@ def _peel(starts: np.ndarray, rows: np.ndarray, owners: np.ndarray, protected: n
         variable_entry[row >> 1] ^= entry
         clause_entry[owners[entry]] ^= entry
     pending = [
-        np.int32(entry) for entry in range(len(rows)) if degrees[rows[entry] >> 1] == 1 or widths[owners[entry]] == 1
+        int64(entry) for entry in range(len(rows)) if degrees[rows[entry] >> 1] == 1 or widths[owners[entry]] == 1
     ]
     slack = 0.0
     while pending:
@@ -77,9 +77,9 @@ def _peel(starts: np.ndarray, rows: np.ndarray, owners: np.ndarray, protected: n
         widths[clause], clause_entry[clause] = widths[clause] - 1, clause_entry[clause] ^ entry
         degrees[row >> 1], variable_entry[row >> 1] = degrees[row >> 1] - 1, variable_entry[row >> 1] ^ entry
         if widths[clause] == 1:
-            pending.append(clause_entry[clause])
+            pending.append(int64(clause_entry[clause]))
         if degrees[row >> 1] == 1:
-            pending.append(variable_entry[row >> 1])
+            pending.append(int64(variable_entry[row >> 1]))
     return log_false, log_floors, alive, slack
 
 

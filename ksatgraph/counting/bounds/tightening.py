@@ -40,7 +40,7 @@ class Enclosure:
         return (-math.inf, -math.inf) if upper < 0 else (max(lower, 0.0) if lower > -math.inf else lower, upper)
 
     def marginals(self) -> np.ndarray:
-        """Lower and upper bounds for the variables asked. Rounding in the weights changes a ratio by twice the slack."""
+        """Bounds for the variables asked. Rounding in the weights changes a ratio by twice the slack."""
         return np.minimum(self.bounds[self.core.m :] * np.exp([-2 * self.slack, 2 * self.slack]), 1.0)
 
     def spread(self, marginals: bool) -> float:

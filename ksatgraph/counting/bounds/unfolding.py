@@ -7,11 +7,11 @@ a threshold, and there a marginal takes the bounds that hold in every smaller fo
 
 import numpy as np
 
-from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.jit import helper, int64, kernel
 from ksatgraph.counting.bounds.core import ROUNDING, Core
 
 UNSET = 2**31 - 1
-"""The state of a literal. In any other state it is true (0) or false, and its clauses from that number on are absent."""
+"""A literal's state. In any other it is true (0) or false, and its clauses from that number on are absent."""
 
 _FALSE = UNSET - 1
 _UP, _DOWN, _TINY = 1 + ROUNDING, 1 - ROUNDING, 1e-140
@@ -71,7 +71,7 @@ def _next_clause(core: Core, states: np.ndarray, frame: np.void, limit: int, tra
             present &= states[np.uint64(core.rows[np.uint64(entry)])] > clause
         if present:
             states[side], frame["position"] = clause, position + 1
-            _open_clause(frame, np.int64(clause), np.int64(core.starts[np.uint64(clause)]), trail)
+            _open_clause(frame, int64(clause), int64(core.starts[np.uint64(clause)]), trail)
             return True
     return False
 
@@ -90,9 +90,9 @@ def _influence(core: Core, states: np.ndarray, frame: np.void) -> float:
 def _enclose(core: Core, space: tuple, clause: int, threshold: float, max_work: int) -> tuple[float, float, int]:
     """Bounds on one clause's mean weight, and the work done. The states are left as they were found."""
     states, frames, trail = space
-    limit, depth, top, work = min(clause, core.m), 0, np.int64(0), 0
+    limit, depth, top, work = min(clause, core.m), 0, int64(0), 0
     frames[0]["influence"] = 1.0
-    _open_clause(frames[0], clause, np.int64(core.starts[clause]), top)
+    _open_clause(frames[0], clause, int64(core.starts[clause]), top)
     while True:
         frame = frames[depth]
         if frame["entry"] < 0:
@@ -108,7 +108,7 @@ def _enclose(core: Core, space: tuple, clause: int, threshold: float, max_work: 
             frame = frames[depth]
             frame["fail_low"], frame["fail_high"] = _below(frame["fail_low"] * low), _above(frame["fail_high"] * high)
         elif frame["entry"] < core.starts[frame["clause"] + 1]:
-            row = np.int64(core.rows[frame["entry"]])
+            row = int64(core.rows[frame["entry"]])
             if states[row] != UNSET:
                 frame["entry"] += 1
                 continue

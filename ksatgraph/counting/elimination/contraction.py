@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.jit import helper, int64, kernel
 from ksatgraph._support.simd import (
     LANE_BITS,
     LANES,
@@ -310,7 +310,7 @@ def run_steps(space: Workspace, steps: np.ndarray, first: int, large_bag: int, q
         free = step[4] | step[5]
         if popcount(free) >= large_bag or operations > quota:
             return position, operations
-        high, low = contract(space, step, free, np.int64(0))
+        high, low = contract(space, step, free, int64(0))
         record(space, step, high, low)
         operations += free + 1
     return len(steps), operations

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.jit import helper, int64, kernel
 from ksatgraph.counting.elimination.network import LEAF_RANK, Network
 from ksatgraph.counting.elimination.tree import Tree
 
@@ -211,7 +211,7 @@ def _attempt(network: Network, capacity: int) -> tuple[int, Tree, np.ndarray]:
         counters=np.array([0, 0, 0, indices]),
     )
     for leaf in range(leaves):
-        _new_node(state, np.int64(-1), np.int64(-1))
+        _new_node(state, int64(-1), int64(-1))
         for place in range(network.ranks[leaf]):
             _append_index(state, leaf, network.scopes[leaf, place])
             state.degree[network.scopes[leaf, place]] += 1

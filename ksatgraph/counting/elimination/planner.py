@@ -135,6 +135,7 @@ class Planner:
         worthwhile = (widths > _HEAVY_RANK) | (
             (widths > _HEAVY_RANK // 2) & (runs * predicted_seconds(operations, entries, 0) > _HEAVY_SECONDS)
         )
+        worthwhile |= 2 * BYTES_PER_ENTRY * entries > (budget.requested_memory or math.inf)
         light = ~worthwhile | (roots < tree.peeled)
         if not light.all():
             outside_core = np.arange(len(tree.left)) < tree.peeled

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.jit import helper, int64, kernel
 from ksatgraph.counting.elimination.network import LEAF_RANK
 from ksatgraph.counting.elimination.tree import Tree, order_children, postorder
 
@@ -134,16 +134,16 @@ def build_program(
     steps = np.empty((len(nodes) - input_count, 6), np.int64)
     inputs, places = np.empty(input_count, np.int32), np.zeros((input_count, LEAF_RANK), np.int8)
     ranks, bag = np.empty(len(nodes), np.int8), np.empty(_BAG_LIMIT, np.int64)
-    step = np.int64(0)
+    step = int64(0)
     for slot, node in enumerate(nodes):
-        ranks[slot] = _insert_scope(tree, node, keys, bag, np.int64(0))
+        ranks[slot] = _insert_scope(tree, node, keys, bag, int64(0))
         if ends[node]:
             inputs[slot - step] = slot
             for place in range(min(tree.ranks[node], LEAF_RANK)):
                 key = keys[tree.scopes[tree.starts[node] + place]]
                 places[slot - step, place] = key if key < 0 else _place(bag, key)
         else:
-            count = _insert_scope(tree, tree.left[node], keys, bag, np.int64(ranks[slot]))
+            count = _insert_scope(tree, tree.left[node], keys, bag, int64(ranks[slot]))
             _insert_scope(tree, tree.right[node], keys, bag, count)
             for column, member in enumerate((node, tree.left[node], tree.right[node])):
                 steps[step, column], steps[step, 3 + column] = slot_of[member], _mask(tree, member, keys, bag)

@@ -1,0 +1,91 @@
+"""Write Figure 1, Table 1 and every experiment to ``data/``, and their pictures to ``docs/figures/``. Ten minutes.
+
+python scripts/reproduce.py [NAME ...]
+"""
+
+import dataclasses
+import subprocess
+import sys
+
+import numpy as np
+from measuring import DATA, FIGURES, save, show
+
+import ksatgraph as ks
+
+# Each command's JSON goes to data/NAME.json, and its figure to docs/figures/NAME.png.
+COMMANDS = {
+    "verify_soft": "verify -d 4.5 -n 16,24,32,48 --beta 1 --samples 10000 --seed 1",
+    "coupling": "coupling -n 50,100,200 --samples 3000 --seed 1",
+    "marginal_law": "marginal-law --seed 1",
+    "closures_formulas": "closures -d 1.3,3,4.5 --samples 50 --seed 1",
+    "closures_trees": "closures -d 1.3,2 --depth 6 --samples 10000 --seed 1",
+    "pure_core": "pure-core -d 4.6:5.6:0.05 -n 100000 --samples 20 --seed 1",
+    "local_limit": "local-limit --samples 1000 --seed 1",
+    "tree_gap": "tree-gap -d 1.3,2 --seed 1",
+    "fluctuations": "fluctuations --samples 4000 --seed 1",
+    "uniqueness": "uniqueness -k 3,4",
+    "uniqueness_soft": "uniqueness -k 3,4,5 --beta 0.5,0.7,1,1.5,2,3,5",
+    "fixed_point": "bethe -d 1.3,4.5",
+    "broadcast": "broadcast --degree poisson:3 --delta 0.15",
+    "sbm_accuracy": "sbm accuracy -a 3.5:7:0.25 -n 100000 --samples 6 --seed 1",
+}
+
+
+def run_command(name: str) -> None:
+    command = [sys.executable, "-m", "ksatgraph", *COMMANDS[name].split(), "--json", "--plot", FIGURES / f"{name}.png"]
+    (DATA / f"{name}.json").write_bytes(subprocess.check_output(command))
+
+
+def figure_1() -> None:
+    """The entropy between its bounds, with exact counts at the largest size that is quick for each d."""
+    figure = ks.plot_entropies([ks.bethe_entropy(d) for d in np.arange(0, 5.01, 0.1)])
+    sizes = {0.5: 400, 1: 400, 1.3: 300, 2: 120, 2.5: 90, 3: 70, 3.5: 60, 4: 50, 4.5: 45}
+    rows = [ks.verify(d=d, n=n, samples=5000, seed=1).rows[0] for d, n in sizes.items()]
+    d, mean, error, bound = ([row[name] for row in rows] for name in ("d", "mean", "error", "first_moment"))
+    for axes, values in zip(figure.axes, (mean, np.subtract(bound, mean)), strict=True):
+        axes.errorbar(
+            d, values, error, fmt="o", color="#D55E00", markersize=4, capsize=3, label="exact counts, n = 400 to 45"
+        )
+        axes.legend(fontsize="small")
+    ks.save_figure(figure, FIGURES / "figure_1.png")
+    save("figure_1", rows, digits=10)
+
+
+def table_1() -> None:
+    rows = []
+    for k in range(2, 11):
+        found = ks.uniqueness_threshold(k)
+        numerical = {
+            "d_uniq": found.threshold,
+            "d_uniq_error": found.error,
+            "jump": found.jump,
+            "instability": found.instability,
+        }
+        rows.append(show(dataclasses.asdict(ks.thresholds(k)) | numerical))
+    save("table_1", rows, digits=10)
+
+
+def all_sizes() -> None:
+    """log Z / n from n = 50 to a million: counted up to 400, and bracketed beyond."""
+    runs = [ks.verify(n=(50, 100, 200, 400), samples=4000, seed=1)]
+    runs += [
+        ks.verify(n=n, samples=samples, method="bracket", seed=1)
+        for n, samples in ((3000, 600), (20_000, 100), (10**5, 24), (10**6, 6))
+    ]
+    rows = [row for run in runs for row in run.rows]
+    ks.save_figure(ks.plot_report(dataclasses.replace(runs[0], rows=rows, fits=[])), FIGURES / "all_sizes.png")
+    save("all_sizes", rows, digits=10)
+
+
+def drawings() -> None:
+    ks.save_figure(
+        ks.draw_boundary(ks.extremal_boundary(ks.galton_watson_tree(3, 1.2, seed=7), 1, 3)), FIGURES / "boundary.png"
+    )
+    ks.save_figure(ks.draw_closure(ks.random_formula(24, 2.5, seed=2), [1, -2]), FIGURES / "pulp.png")
+
+
+if __name__ == "__main__":
+    functions = {function.__name__: function for function in (table_1, drawings, figure_1, all_sizes)}
+    for name in sys.argv[1:] or [*functions, *COMMANDS]:
+        print(name, flush=True)
+        functions[name]() if name in functions else run_command(name)

@@ -1,0 +1,224 @@
+import io
+import json
+import math
+import shlex
+import signal
+import subprocess
+import sys
+
+import click
+import pytest
+
+import ksatgraph as ks
+from ksatgraph.cli import main, program
+from ksatgraph.counting import ddnnf, search
+from tests.processes import children, is_gone, start, wait_until
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "f.cnf").write_text("p cnf 7 3\n1 -2 0\n2 3 4 0\n-4 5 0\n")
+    (tmp_path / "none.cnf").write_text("p cnf 1 2\n1 0\n-1 0\n")
+
+    def run(line):
+        try:
+            main(shlex.split(line))
+            status = 0
+        except SystemExit as stop:
+            status = stop.code
+        output, errors = capsys.readouterr()
+        return status, json.loads(output) if "--json" in line and not status else output, errors
+
+    return run
+
+
+def all_commands(group=program, path=""):
+    for name, command in group.commands.items():
+        yield from all_commands(command, f"{name} ") if isinstance(command, click.Group) else [(path + name, command)]
+
+
+@pytest.mark.parametrize(("name", "command"), list(all_commands()))
+def test_every_example_in_the_help_runs(run, name, command):
+    run("generate -d 1.3 --depth 3 --seed 1 -o tree.cnf")
+    run("sbm generate -a 6 -b 1 -n 500 --seed 0 -o g.edges --labels g.labels")
+    ks.verify(n=20, samples=9, seed=0, workers=1, out="runs/verify")
+    assert "Example:" in run(f"{name} --help")[1]
+    for example in command.epilog.split("ksatgraph ")[1:]:
+        parameters = {parameter.name for parameter in command.params}
+        more = " --plot p.svg" * ("plot" in parameters) + " --workers 1 --samples 12" * ("scheduler" in parameters)
+        status, fields, errors = run(f"{example} --json{more}")
+        assert (status, type(fields)) == (0, dict), errors
+        assert run(example + more.removeprefix(" --plot p.svg"))[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("count f.cnf --marginals", "count log_z satisfiable method marginals"),
+        ("count f.cnf --plan", "width operations memory"),
+        ("sample f.cnf --samples 2", "models"),
+        ("bp f.cnf --marginals", "log_z converged iterations marginals"),
+        ("bracket f.cnf", "lower upper reached"),
+        ("pure f.cnf --heights", "rounds heights"),
+        ("pulp f.cnf --literals=1,-7", "contradiction closure"),
+        ("boundary f.cnf --root 2 --depth 1", "free plus minus tau_plus"),
+        ("thresholds", "k d_giant d_ms d_con d_pure d_sat"),
+        ("bethe --alpha 0.4", "k d entropy error variable_term clause_term first_moment second_moment regime"),
+        ("uniqueness", "k threshold error"),
+        ("uniqueness -d 2.5 --depth 3", "k d gap"),
+        ("verify -n 9 --samples 3 --workers 1", "k d n samples mean error bethe unsatisfiable unfinished"),
+        (
+            "coupling -n 9 --samples 3 --workers 1",
+            "k d n samples clause_term clause_error variable_term variable_error",
+        ),
+        ("broadcast --degree regular:3 --delta 0.1", "accuracy entropy information"),
+        ("sbm theory -a 3 -b 3", "a b accuracy entropy information"),
+    ],
+)
+def test_json_has_the_documented_fields(run, line, names):
+    _, fields, _ = run(f"{line} --json")
+    assert set(names.split()) <= set(fields["rows"][0] if "rows" in fields else fields)
+
+
+def test_count_prints_what_the_competitions_tools_expect(run):
+    lines = [line for line in run("count f.cnf --marginals")[1].splitlines() if not line.startswith("c o ")]
+    assert lines == [
+        "s SATISFIABLE",
+        "c s type mc",
+        f"c s log10-estimate {math.log10(56):.15g}",
+        "c s exact arb int 56",
+    ]
+    assert run("count none.cnf")[1].endswith(
+        "s UNSATISFIABLE\nc s type mc\nc s log10-estimate -inf\nc s exact arb int 0\n"
+    )
+
+
+def test_json_has_strings_for_counts_and_null_for_infinities(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"p cnf 20000 0")))
+    assert len(run("count - --json")[1]["count"]) == 6021
+    assert run("count f.cnf --assume=-1,4 --json")[1]["count"] == "8"
+    assert run("count none.cnf --log --marginals --json")[1] == {
+        "log_z": None,
+        "satisfiable": False,
+        "method": "elimination",
+        "marginals": None,
+    }
+    assert run("pure none.cnf --heights --json")[1]["heights"] == {"1": None, "-1": None}
+    assert run("bethe -k 2 -d 1 --json")[1]["rows"][0]["second_moment"] is None
+
+
+def test_sweeps_include_their_end_and_combine(run):
+    rows = run("bethe -k 3,4 -d 0.1:0.3:0.1 --json")[1]["rows"]
+    assert [(row["k"], row["d"]) for row in rows] == [(k, d) for k in (3, 4) for d in (0.1, 0.2, 0.3)]
+
+
+def test_a_drawn_seed_is_printed_and_repeats_the_run(run):
+    _, output, errors = run("generate -d 2 -n 1e2")
+    assert run(f"generate -d 2 -n 100 --seed {errors.split()[-1]}")[1] == output
+    assert run("generate -d 2 -n 9 --seed 0") == run("generate -d 2 -n 9 --seed 0")
+
+
+def test_report_prints_what_the_run_printed_and_a_sample_is_regenerated(run):
+    printed = run("verify -n 20,30 --samples 9 --seed 1 --workers 1 --out run --fixed-m")[1]
+    assert run("report run")[1] == printed
+    run("generate -d 1.3 -n 30 --seed 1 --sample 4 --fixed-m -o again.cnf")
+    assert run("count again.cnf --log --json")[1]["log_z"] == ks.report("run").samples[1]["lower"][4]
+
+
+def test_a_generated_block_model_is_recovered_from_its_files(run):
+    run("sbm generate -a 5 -b 1 -n 30000 --seed 1 -o g.gz --labels truth --survey bec:0.9 --side side")
+    fields = run("sbm recover g.gz --truth truth --side side --survey bec:0.9 --seed 0 -o found.csv --json")[1]
+    assert fields["accuracy"] == pytest.approx(ks.sbm_theory(5, 1, "bec:0.9").accuracy, abs=0.015)
+    assert fields["nodes"] == len(ks.read_labels("found.csv")) == 30_000
+    fields = run("sbm recover g.gz --seed 0 --json")[1]
+    assert fields["a"] + fields["b"] == pytest.approx(6, abs=0.06)
+    assert "nothing to find" in run("sbm recover g.gz -a 4 -b 2")[2]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "generate -k 5 -n 3 -d 1",
+        "generate -n 9 -d -1",
+        "generate -n 9 -d nan",
+        "generate -n 9",
+        "generate -n 1e12 -d 1",
+        "generate --depth 90 -d 3",
+        "generate -n 9 -d 1 -o missing/f.cnf",
+        "count missing.cnf",
+        "count .",
+        "count f.cnf --assume=9",
+        "count f.cnf --assume=0",
+        "count f.cnf --beta -1",
+        "count f.cnf --beta 1 --method search",
+        "count f.cnf --memory lots",
+        "count f.cnf --frobnicate",
+        "sample none.cnf",
+        "sample f.cnf --samples 1e12",
+        "pulp f.cnf --literals=8",
+        "pure f.cnf -o f.cnf",
+        "pure f.cnf --plot p.doc",
+        "boundary f.cnf --root 0 --depth 1",
+        "bp f.cnf --damping 1",
+        "bracket f.cnf --tolerance nan",
+        "bethe",
+        "bethe -d 1 --alpha 1",
+        "bethe -d 0:1e9:1",
+        "bethe -d 1 -k 1",
+        "bethe -d 1 --method population --size 5",
+        "uniqueness -k 99",
+        "verify -n 2",
+        "verify -d nan",
+        "verify -n 9 --samples 0",
+        "verify -n 9 --seed -1",
+        "verify -n 9 --out f.cnf",
+        "tree-gap -d 9 --depth 30 --seed 0 --workers 1",
+        "report .",
+        "broadcast --degree 3 --delta 0.1",
+        "broadcast --degree poisson:3 --delta 2",
+        "broadcast --degree poisson:3 --delta 0.1 --survey bec",
+        "sbm theory -a -1 -b 1",
+        "sbm generate -a 9 -b 1 -n 5",
+        "sbm recover f.cnf -a 5",
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(run, line):
+    status, output, errors = run(line)
+    assert (status, output, len(errors.splitlines())) == (2, "", 1), errors
+
+
+def test_limits_get_status_3_but_a_bracket_has_its_result(run):
+    ks.write_dimacs(ks.random_formula(850, 1.3, fixed_m=True, seed=0), "hard.cnf")
+    for line in (
+        "count hard.cnf --timeout 0.05",
+        "count hard.cnf --memory 100 --log",
+        "verify --timeout 0 --workers 1",
+    ):
+        assert run(line)[0] == 3
+    assert run("bracket hard.cnf --timeout 0 --json")[1]["reached"] is False
+
+
+@pytest.mark.parametrize("ending", ["timeout", "memory", signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("engine", [search, ddnnf])
+def test_no_outside_counter_is_left_behind(tmp_path, engine, ending):
+    if not engine.is_installed():
+        pytest.skip("not installed")
+    ks.write_dimacs(ks.random_formula(400, 4, seed=0), tmp_path / "hard.cnf")
+    limit = {"timeout": ["--timeout", 1], "memory": ["--memory", "20M"]}.get(ending, [])
+    process = start("count", tmp_path / "hard.cnf", "--method", engine.__name__.rpartition(".")[2], *limit)
+    found = wait_until(lambda: children(process, "outside_child") or (process.poll() and [None]))
+    if not limit:
+        process.send_signal(ending)
+    output, errors = process.communicate()
+    assert (process.returncode, output, "Traceback" in errors) == (
+        {signal.SIGINT: 130, signal.SIGKILL: -9}.get(ending, 3),
+        "",
+        False,
+    )
+    wait_until(lambda: all(map(is_gone, filter(None, found))))
+
+
+def test_help_and_import_load_nothing_heavy():
+    code = "import sys, ksatgraph.cli; print(sorted({'numba', 'numpy', 'networkx', 'matplotlib'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", deadline=None, derandomize=True, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=3000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture
+def inputs():
+    """A folder of other people's formulas and graphs, which the project does not ship."""
+    if not (folder := os.environ.get("KSATGRAPH_INPUTS")):
+        pytest.skip("KSATGRAPH_INPUTS is not set")
+    return Path(folder)

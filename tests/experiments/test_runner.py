@@ -1,0 +1,224 @@
+import json
+import os
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ksatgraph as ks
+from tests.processes import children, is_gone, start, wait_until
+
+SMALL = {"n": (20, 30), "seed": 5, "workers": 1}
+LONG = {"n": 100, "samples": 12_000, "seed": 3}
+LONG_COMMAND = ["verify", "-n", 100, "--samples", 12_000, "--workers", 2, "--json"]
+FIXTURE = Path(__file__).parent.parent / "fixtures" / "format_1"
+
+
+@pytest.fixture(scope="module")
+def uninterrupted():
+    return ks.verify(**LONG, workers=1)
+
+
+def assert_same_samples(folder, expected):
+    table = pd.read_csv(folder / "samples.csv").sort_values("sample")
+    assert table["sample"].tolist() == list(range(len(expected.samples[0]["lower"])))
+    assert table["lower"].tolist() == pytest.approx(expected.samples[0]["lower"], rel=1e-14)
+
+
+def size_of(folder):
+    return (folder / "samples.csv").stat().st_size if (folder / "samples.csv").exists() else 0
+
+
+def test_a_sample_depends_on_the_seed_its_parameters_and_its_index_alone():
+    both, one = ks.verify(**SMALL, samples=50), ks.verify(n=30, seed=5, samples=70, workers=3)
+    assert np.array_equal(both.samples[1]["lower"], one.samples[0]["lower"][:50])
+    assert ks.log_partition(ks.sampled_formula(5, 17, d=1.3, n=30)) == one.samples[0]["lower"][17]
+    assert not np.array_equal(
+        ks.verify(n=30, seed=6, samples=70, workers=1).samples[0]["lower"], one.samples[0]["lower"]
+    )
+
+
+def test_a_run_is_extended_reported_and_resumed_with_its_own_seed(tmp_path):
+    ks.verify(**SMALL, samples=30, out=tmp_path)
+    before = (tmp_path / "samples.csv").read_text()
+    extended = ks.verify(n=(20, 30), samples=60, out=tmp_path, workers=1)
+    assert (tmp_path / "samples.csv").read_text().startswith(before)
+    assert extended.rows == ks.verify(**SMALL, samples=60).rows == ks.report(tmp_path).rows
+    assert len(pd.read_csv(tmp_path / "samples.csv")) == 120
+
+
+@pytest.mark.parametrize("change", [{"seed": 6}, {"d": 1.4}, {"n": 20}, {"fixed_m": True}, {"beta": 1}])
+def test_other_parameters_are_refused_and_change_nothing(tmp_path, change):
+    ks.verify(**SMALL, samples=5, out=tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(ks.InputError, match="another run"):
+        ks.verify(**SMALL | change, samples=9, out=tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_target_error_stops_at_the_same_place_however_the_run_went(tmp_path):
+    ks.verify(**SMALL, samples=3000, out=tmp_path)
+    direct, resumed = (
+        ks.verify(**SMALL | options, target_error=6e-5) for options in ({"workers": 2}, {"out": tmp_path})
+    )
+    assert direct.rows == resumed.rows == ks.report(tmp_path).rows
+    assert all(4e-5 < row["error"] <= 6e-5 for row in direct.rows)
+
+
+def test_a_users_function_gets_the_runner(tmp_path):
+    report = ks.run_experiment(
+        lambda formula, rng: {"m": formula.m, "coin": rng.random()},
+        d=(1, 3),
+        n=30,
+        samples=400,
+        seed=0,
+        out=tmp_path,
+        workers=2,
+    )
+    assert [row["m"] for row in report.rows] == pytest.approx([10, 30], abs=1)
+    assert ks.report(tmp_path).rows == report.rows
+    with pytest.raises(ks.InputError, match="another run"):
+        ks.run_experiment(lambda formula: {"m": formula.n, "coin": 0}, d=(1, 3), n=30, samples=400, out=tmp_path)
+    with pytest.raises(ZeroDivisionError, match="in sample 0"):
+        ks.run_experiment(lambda formula: 1 / 0, d=1, n=9, workers=2, samples=1)
+    with pytest.raises(ks.InputError, match="identifiers"):
+        ks.run_experiment(lambda formula: {"=A1": 1}, d=1, n=9, workers=1)
+
+
+def test_workers_that_always_die_end_the_run():
+    with pytest.raises(ks.LimitError, match="keep dying"):
+        ks.run_experiment(lambda formula: os._exit(1), d=1, n=9, workers=2)
+
+
+def test_a_run_of_format_1_opens_and_extends(tmp_path):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    assert [(row["n"], row["samples"], round(row["mean"], 6)) for row in ks.report(tmp_path).rows] == [
+        (20, 5, 0.635793),
+        (30, 5, 0.635283),
+    ]
+    assert ks.verify(n=(20, 30), samples=8, out=tmp_path, workers=1).finished
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace(",", ";").replace(".", ","),
+        lambda text: "A title\n\n" + text.upper().replace(",", "\t") + "\t\t\n",
+        lambda text: (
+            "\n".join(",".join(f'"{cell}"' for cell in line.split(",")[::-1]) for line in text.splitlines()) + "\n"
+        ),
+    ],
+)
+def test_a_stored_run_that_a_spreadsheet_saved_reports_the_same(tmp_path, resave):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "samples.csv").write_text(resave((FIXTURE / "samples.csv").read_text()), newline="")
+    assert ks.report(tmp_path).rows == ks.report(FIXTURE).rows
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "cause"),
+    [
+        ("run.json", lambda text: text[:40], "not the description"),
+        ("run.json", lambda text: text.replace('"format": 1', '"format": 2'), "has format 2"),
+        ("samples.csv", lambda text: text + text.splitlines()[1] + "\n", "twice"),
+        ("samples.csv", lambda text: text + "3,1.3\n", "line 12: 2 cells"),
+        ("samples.csv", lambda text: text.replace(",20,", ",21,"), "no sample of the run"),
+    ],
+)
+def test_a_damaged_run_is_named(tmp_path, name, damage, cause):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    (tmp_path / name).write_text(damage((FIXTURE / name).read_text()))
+    with pytest.raises(ks.InputError, match=cause):
+        ks.report(tmp_path)
+
+
+def test_kills_ctrl_c_a_torn_row_and_a_second_writer_lose_nothing(tmp_path, uninterrupted):
+    for pause, ending in ((0.0, signal.SIGKILL), (0.07, signal.SIGINT), (0.13, signal.SIGKILL)):
+        before = size_of(tmp_path)
+        process = start(*LONG_COMMAND, "--seed", 3, "--out", tmp_path, start_new_session=True)
+        wait_until(lambda before=before: size_of(tmp_path) > before + 100)
+        workers = children(process, "popen_loky")
+        with pytest.raises(ks.InputError, match="another run is writing"):
+            ks.verify(**LONG, out=tmp_path)
+        time.sleep(pause)
+        (os.killpg if ending == signal.SIGINT else os.kill)(process.pid, ending)
+        _, errors = process.communicate()
+        assert ending == signal.SIGKILL or (process.returncode, errors) == (130, "ksatgraph: interrupted\n")
+        wait_until(lambda workers=workers: all(map(is_gone, workers)))
+        assert not ks.report(tmp_path).finished
+    os.truncate(tmp_path / "samples.csv", size_of(tmp_path) - 9)
+    output, _ = start(*LONG_COMMAND, "--out", tmp_path).communicate()
+    assert json.loads(output)["rows"][0]["mean"] == uninterrupted.rows[0]["mean"]
+    assert_same_samples(tmp_path, uninterrupted)
+
+
+def test_a_full_disk_keeps_whole_rows_and_a_dead_worker_is_replaced(tmp_path, uninterrupted):
+    process = start(
+        *LONG_COMMAND,
+        "--seed",
+        3,
+        "--out",
+        tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
+    )
+    _, errors = process.communicate()
+    assert (process.returncode, "resumes the run" in errors) == (3, True)
+    assert (tmp_path / "samples.csv").read_text().endswith("\n")
+    before, process = size_of(tmp_path), start(*LONG_COMMAND, "--out", tmp_path)
+    wait_until(lambda: size_of(tmp_path) > before)
+    children(process, "popen_loky")[0].kill()
+    process.communicate()
+    assert process.returncode == 0
+    assert_same_samples(tmp_path, uninterrupted)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_local_result(tmp_path, uninterrupted):
+    distributed = pytest.importorskip("distributed")
+    port, local = free_port(), ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    address, quiet = f"tcp://127.0.0.1:{port}", {"stderr": subprocess.DEVNULL, "cwd": tmp_path}
+    commands = [
+        ["scheduler", "--port", str(port), *local],
+        *[["worker", address, "--nthreads", "1", "--no-nanny", *local]] * 2,
+    ]
+    cluster = [subprocess.Popen([sys.executable, "-m", "dask", *command], **quiet) for command in commands]
+    try:
+        with distributed.Client(address, timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            assert ks.verify(**SMALL, samples=20, scheduler=client).rows == ks.verify(**SMALL, samples=20).rows
+        process = start(*LONG_COMMAND, "--seed", 3, "--out", tmp_path / "run", "--scheduler", address)
+        wait_until(lambda: size_of(tmp_path / "run") > 1000)
+        cluster[-1].kill()
+        process.communicate()
+        assert process.returncode == 0
+        assert_same_samples(tmp_path / "run", uninterrupted)
+    finally:
+        for member in cluster:
+            member.kill()
+            member.wait()
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(tmp_path):
+    pytest.importorskip("distributed")
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        process = start(
+            "verify", "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}", "--out", tmp_path / "run"
+        )
+        _, errors = process.communicate()
+    assert (process.returncode, len(errors.splitlines()), "no Dask scheduler answers" in errors) == (2, 1, True)
+    assert not (tmp_path / "run").exists()

@@ -1,0 +1,150 @@
+import contextlib
+import csv
+
+import gmpy2
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ksatgraph as ks
+from tests.oracles import formulas
+
+CLEAN = b"p cnf 5 3\n1 -2 0\n-3 4 2 0\n-1 0\n"
+CLAUSES = [[1, -2], [-3, 4, 2], [-1]]
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("dimacs") / "f.cnf"
+
+    def read(text, **options):
+        path.write_bytes(text)
+        return ks.read_dimacs(path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace(b"\n", b"\r\n"),
+        CLEAN.replace(b"\n", b"\r"),
+        CLEAN.replace(b"\n", b"  \n\n "),
+        CLEAN.replace(b"\n", b" "),
+        CLEAN.replace(b" ", b"\t"),
+        CLEAN.replace(b" ", b";"),
+        CLEAN.replace(b"4 ", b"\n4\n"),
+        CLEAN.replace(b"4 ", b"+4 4 4 "),
+        CLEAN.upper(),
+        CLEAN.rstrip(),
+        b"\xef\xbb\xbf" + CLEAN,
+        b"My formula, version 2\n" + CLEAN,
+        b"c p cnf 7 7\nc caf\xe9 5 0\nc independent of the time\nc t mc\n" + CLEAN + b"c 2 0",
+        CLEAN + b"%\n0\n\n",
+        CLEAN + b"0\n",
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(read, text):
+    for options in ({}, {"ignore_header": True}):
+        formula = read(text, **options)
+        assert (formula.n, formula.to_clauses()) == (5, CLAUSES)
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        (b"p cnf 6 0", 64),
+        (b"p cnf 0 0", 1),
+        (b"p cnf 0 1\n0", 0),
+        (b"p cnf 2 2\n1 0 0", 0),
+        (b"p cnf 3 1\n2 -2 3 0", 8),
+        (b"p cnf 20000 1\n-9 0", 2**19999),
+    ],
+    ids=["no clause", "nothing", "only an empty clause", "last clause empty", "tautology", "huge"],
+)
+def test_edge_cases_count_rightly(read, text, count):
+    assert ks.count_models(read(text)) == count
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN.replace(b"5 3", b"5 2"), "line 1: the header announces 2 clauses, but the file holds 3"),
+        (CLEAN.replace(b"5 3", b"5 4"), "announces 4 clauses, but the file holds 3"),
+        (CLEAN.replace(b"5 3", b"3 3"), "line 3: found the literal '4', but the header announces 3"),
+        (CLEAN[:-3], "line 4: the last clause has no closing 0"),
+        (CLEAN[10:], "no 'p cnf"),
+    ],
+)
+def test_a_header_that_disagrees_is_an_error_unless_ignored(read, text, cause):
+    with pytest.raises(ks.InputError, match=cause):
+        read(text)
+    assert read(text, ignore_header=True).to_clauses() == CLAUSES
+
+
+@pytest.mark.parametrize(
+    "line", [b"c t wmc", b"c t pmc", b"c t pwmc", b"c p weight 1 0.5 0", b"c p show 1 0", b"c ind 1 2 0", b"w\t1\t0.5"]
+)
+def test_weights_and_projections_are_an_error_unless_plain(read, line):
+    with pytest.raises(ks.InputError, match=r"line 5: .*--plain"):
+        read(CLEAN + line)
+    assert read(CLEAN + line, plain=True).to_clauses() == CLAUSES
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (b"", "not DIMACS"),
+        (b"some\nwords\n", "not DIMACS"),
+        (b"p cnf 1000000000000 1\n1 0\n", "past the limit"),
+        (b"p wcnf 2 1\n5 1 0\n", "expected 'p cnf"),
+        (b"p cnf 2 1\n1 x 0\n", "line 2: expected a literal, found 'x'"),
+        (b"p cnf 2 1\n1.5 0\n", "found '1.5'"),
+        (b"p cnf 2 1\n" + b"9" * 40 + b" 0\n", "found the literal"),
+        (CLEAN + CLEAN, "one formula"),
+        (CLEAN.decode().encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_other_faults_are_named(read, text, cause):
+    with pytest.raises(ks.InputError, match=cause):
+        read(text)
+
+
+@given(formulas(), st.sampled_from(["cnf", "cnf.gz", "xz", "bz2"]))
+def test_what_is_written_reads_back(tmp_path_factory, formula, suffix):
+    path = tmp_path_factory.getbasetemp() / f"f.{suffix}"
+    formula.graph["note"] = "two\nlines 1 0"
+    ks.write_dimacs(formula, path)
+    again = ks.read_dimacs(path)
+    assert (again.n, again.to_clauses()) == (formula.n, formula.to_clauses())
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(0, 40),
+            st.integers(0, 3),
+            st.binary(max_size=3) | st.sampled_from([b"0", b" 0 ", b"-", b"c", b"%", b"p cnf"]),
+        ),
+        max_size=4,
+    )
+)
+def test_a_damaged_file_is_refused_or_agrees_with_its_header(read, edits):
+    text = bytearray(CLEAN)
+    for position, removed, inserted in edits:
+        text[position : position + removed] = inserted
+    with contextlib.suppress(ks.InputError):
+        formula = read(bytes(text))
+        assert all(0 < abs(literal) <= formula.n for clause in formula.to_clauses() for literal in clause)
+
+
+@pytest.mark.parametrize("folder", ["dimacs", "public"])
+def test_other_peoples_files_give_their_expected_counts(inputs, folder):
+    for row in csv.DictReader((inputs / folder / "expected.csv").read_text().splitlines()):
+        path, needs = inputs / folder / row["file"], row.get("needs", "")
+        if row["count"] == "error":
+            with pytest.raises(ks.InputError):
+                ks.read_dimacs(path)
+        else:
+            formula = ks.read_dimacs(path, plain="--plain" in needs, ignore_header="--ignore-header" in needs)
+            assert ks.count_models(formula) == gmpy2.mpz(row["count"]), row["file"]
