@@ -36,12 +36,27 @@ def numpy_broadcast(mean: float, delta: float, iterations: int, poisson: bool, s
     return float(np.mean(1 + np.sign(ratios)) / 2)
 
 
-def numpy_bp_sweep(rows: np.ndarray, messages: np.ndarray, literals: int) -> np.ndarray:
-    """One sweep for clauses of equal width. ``rows`` and ``rows ^ 1`` are a literal and its negation."""
+def numpy_bp_sweep(
+    rows: np.ndarray, owners: np.ndarray, messages: np.ndarray, literals: int
+) -> tuple[np.ndarray, float]:
+    """The usual sweep over flat arrays of edges, for any widths: the next messages, and their change."""
+    logarithms = np.log(messages)
+    totals = np.bincount(rows, logarithms, literals)
+    log_false = -np.log1p(np.exp(totals[rows ^ 1] - totals[rows] + logarithms))
+    new = -np.expm1(np.bincount(owners, log_false)[owners] - log_false)
+    return new, np.abs(new - messages).max()
+
+
+def tuned_numpy_bp_sweep(rows: np.ndarray, messages: np.ndarray, literals: int) -> tuple[np.ndarray, float]:
+    """The next messages of clauses of equal width, and their change.
+
+    ``rows`` and ``rows ^ 1`` are a literal and its negation.
+    """
     totals = np.bincount(rows.ravel(), np.log(messages).ravel(), literals)
     odds = np.exp(totals.reshape(-1, 2)[:, ::-1].ravel() - totals)
     false = 1 / (1 + odds[rows] * messages)
-    return 1 - false.prod(axis=0) / false
+    new = 1 - false.prod(axis=0) / false
+    return new, np.abs(new - messages).max()
 
 
 class DictAlgorithms:

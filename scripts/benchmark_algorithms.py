@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from baselines import DictAlgorithms, numpy_bp_sweep
+from baselines import DictAlgorithms, numpy_bp_sweep, tuned_numpy_bp_sweep
 from measuring import race, save, seconds, show
 
 import ksatgraph as ks
@@ -47,7 +47,11 @@ def main() -> None:
             row[name] = seconds(call) / row["seconds"]
     table = Messages(formula.arrays, math.inf, 0.0, 1e-10).rows[0].astype(np.intp)
     messages = np.full(table.shape, 0.75)
-    rows.append(race("BP sweep", ours["BP sweep"], "NumPy", lambda: numpy_bp_sweep(table, messages, 2 * N), 50))
+    flat = table.T.ravel(), np.repeat(np.arange(N), 3), messages.ravel()
+    rows.append(race("BP sweep", ours["BP sweep"], "NumPy", lambda: numpy_bp_sweep(*flat, 2 * N), 50))
+    rows.append(
+        race("BP sweep", ours["BP sweep"], "tuned NumPy", lambda: tuned_numpy_bp_sweep(table, messages, 2 * N), 50)
+    )
     save("benchmark_algorithms", [show(row) for row in rows])
 
 

@@ -28,8 +28,8 @@ import ksatgraph as ks
 
 LIMIT = 60.0
 FIRST_SEED = 2027
-# k, d, and a size that the peers count in under a second.
-FAMILIES = [(3, 1, 600), (3, 1.3, 350), (3, 2, 120), (3, 3, 70), (3, 4.5, 50), (2, 1.8, 600), (4, 1, 220), (5, 1, 130)]
+# k, d, and a size that the peers count in about a second.
+FAMILIES = [(3, 1, 900), (3, 1.3, 400), (3, 2, 150), (3, 3, 90), (3, 4.5, 65), (2, 1.8, 850), (4, 1, 400), (5, 1, 310)]
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -47,38 +47,35 @@ PEERS: dict[str, Callable[[list[list[int]], int], int]] = {
 }
 
 
-def run_peer(name: str, formulas: list[ks.FactorGraph], limit: float, core: int = CORES[0]) -> tuple[float, list[int]]:
-    """The time for all the formulas, which is infinite past the limit, and their counts."""
-    context = multiprocessing.get_context("fork")
+def run_peers(
+    names: list[str], formulas: list[ks.FactorGraph], limit: float, cores: list[int] = CORES
+) -> tuple[str, float, list[int]]:
+    """Race some peers, a core each. Return the first to count all the formulas, its time and its counts."""
+    context, inputs = multiprocessing.get_context("fork"), [(formula.to_clauses(), formula.n) for formula in formulas]
     ours, theirs = context.Pipe()
-    inputs = [(formula.to_clauses(), formula.n) for formula in formulas]
 
-    def child() -> None:
+    def child(name: str, core: int) -> None:
         os.sched_setaffinity(0, {core})
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         start = time.perf_counter()
         counts = [PEERS[name](*arguments) for arguments in inputs]
-        theirs.send((time.perf_counter() - start, counts))
+        theirs.send((name, time.perf_counter() - start, counts))
 
-    process = context.Process(target=child)
-    process.start()
-    result = ours.recv() if ours.poll(limit + 0.1) else (math.inf, [])
-    process.kill()
-    process.join()
+    processes = [context.Process(target=child, args=pair) for pair in zip(names, cores[: len(names)], strict=True)]
+    for process in processes:
+        process.start()
+    result = ours.recv() if ours.poll(limit + 0.1) else ("none", math.inf, [])
+    for process in processes:
+        process.kill()
+        process.join()
     return result
 
 
 def fastest_peer(formula: ks.FactorGraph) -> tuple[str, float, list[int]]:
     """A peer is stopped once it is slower than the best so far."""
-    best: tuple[str, float, list[int]] = ("none", math.inf, [])
-    for limit in (5.0, LIMIT):
-        for name in PEERS:
-            elapsed, counts = run_peer(name, [formula], min(limit, best[1]))
-            best = min(best, (name, elapsed, counts), key=lambda entry: entry[1])
-        if best[2]:
-            break
-    return best
+    best = run_peers(["ganak", "tididi"], [formula], LIMIT)
+    return min(best, run_peers(["d4"], [formula], min(LIMIT, best[1])), key=lambda entry: entry[1])
 
 
 def compare(label: str, formula: ks.FactorGraph) -> dict[str, Any]:
@@ -100,10 +97,10 @@ def families(files: list[Path]) -> None:
     for k, d, n in FAMILIES:
         wanted, seeds = len(rows) + 3, itertools.count(FIRST_SEED)
         while len(rows) < wanted:
-            row = compare(f"k={k} d={d} n={n}", ks.random_formula(n, d, k, seed=next(seeds)))
+            row = compare(f"k={k} d={d} n={n}", ks.random_formula(n, d, k, fixed_m=True, seed=next(seeds)))
             if 1 <= row["peer_s"] <= LIMIT:
                 rows.append(row)
-            n = round(n * (1.07 if row["peer_s"] < 4 else 0.97))
+            n = round(n * (1.05 if row["peer_s"] < 4 else 0.97))
     sparse = [
         (path.name, formula)
         for path in files
@@ -121,7 +118,7 @@ def throughput(_: list[Path]) -> None:
     rows = []
     for n in (50, 100, 200):
         formulas = [ks.random_formula(n, 1.3, seed=FIRST_SEED + seed) for seed in range(50)]
-        row: dict[str, Any] = {"n": n} | {name: len(formulas) / run_peer(name, formulas, LIMIT)[0] for name in PEERS}
+        row: dict[str, Any] = {"n": n} | {name: len(formulas) / run_peers([name], formulas, LIMIT)[1] for name in PEERS}
         for name, function in (("log", ks.log_partition), ("exact", ks.count_models)):
             row[name] = len(formulas) / seconds(lambda: [function(formula, workers=1) for formula in formulas])  # noqa: B023
         rows.append(show(row))
@@ -143,7 +140,7 @@ def dense(files: list[Path]) -> None:
     ]
     rows = []
     for label, formula in cases:
-        alone, start = run_peer("ganak", [formula], LIMIT)[0], time.perf_counter()
+        alone, start = run_peers(["ganak"], [formula], LIMIT)[1], time.perf_counter()
         method, auto = ks.count(formula).method, time.perf_counter() - start
         rows.append(
             show(
@@ -169,12 +166,12 @@ def own_time(formula: ks.FactorGraph) -> float:
 
 
 def ladder(name: str, measure: Callable[[ks.FactorGraph], float]) -> list[dict[str, Any]]:
-    """The median over five seeds at each n, until it passes the limit."""
+    """The median over five seeds at each n, with the number of clauses fixed, until it passes the limit."""
     rows = []
     for n in itertools.chain((100, 200, 300), itertools.count(400, 50)):
         times: list[float] = []
         while len(times) < 5 and times.count(math.inf) < 3:
-            times.append(measure(ks.random_formula(n, 1.3, seed=FIRST_SEED + len(times))))
+            times.append(measure(ks.random_formula(n, 1.3, fixed_m=True, seed=FIRST_SEED + len(times))))
         median = statistics.median(times + [math.inf] * (5 - len(times)))
         rows.append(show({"counter": name, "n": n, "median_s": median}))
         if median > LIMIT:
@@ -183,12 +180,17 @@ def ladder(name: str, measure: Callable[[ks.FactorGraph], float]) -> list[dict[s
 
 
 def reach(_: list[Path]) -> None:
-    def peers_on(core: int, names: list[str]) -> list[dict[str, Any]]:
-        return [row for name in names for row in ladder(name, lambda f, name=name: run_peer(name, [f], LIMIT, core)[0])]
+    free = list(CORES)
 
-    with ThreadPoolExecutor() as pool:
-        halves = list(pool.map(peers_on, (CORES[0], CORES[-1]), (["tididi"], ["d4", "ganak"])))
-    save("benchmark_counting_reach", [*halves[0], *halves[1], *ladder("ksatgraph", own_time)])
+    def peer_ladder(name: str) -> list[dict[str, Any]]:
+        core = free.pop()
+        rows = ladder(name, lambda formula: run_peers([name], [formula], LIMIT, [core])[1])
+        free.append(core)
+        return rows
+
+    with ThreadPoolExecutor(len(CORES)) as pool:
+        rows = [row for own in pool.map(peer_ladder, PEERS) for row in own]
+    save("benchmark_counting_reach", rows + ladder("ksatgraph", own_time))
     plot([])
 
 

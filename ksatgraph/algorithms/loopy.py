@@ -15,64 +15,104 @@ import numpy as np
 from ksatgraph._support.errors import InputError, inverse_temperature, real, whole
 from ksatgraph._support.jit import helper, kernel
 from ksatgraph._support.progress import progress_bar
-from ksatgraph._support.simd import prefetch
 from ksatgraph.algorithms.residual import residual_of
 from ksatgraph.formula.clauses import Clauses, literal_rows
 from ksatgraph.formula.factor_graph import Literal, as_factor_graph
 
-_BLOCK = 128
-_SMALLEST_WEIGHT = 1e-70
+_BLOCK = 256
+_SMALLEST = 1e-70
 _LOWEST_LOGARITHM = -1e9
 
 
 @helper
-def _cavities(rows: np.ndarray, messages: np.ndarray, weights: np.ndarray, false: np.ndarray, true: np.ndarray) -> None:
-    """The chance that each literal is false, and true, without its own clause."""
-    for member in range(len(rows)):
-        false[member], true[member] = weights[rows[member]], weights[rows[member] ^ np.uint32(1)]
-    for member in range(len(rows)):
-        other = true[member] * messages[member]
-        scale = 1 / (false[member] + other)
-        false[member], true[member] = false[member] * scale, other * scale
+def _cavities(signs: np.ndarray, messages: np.ndarray, false: np.ndarray, true: np.ndarray, size: int) -> None:
+    """From each variable's odds, in ``false``, the chance that its literal is false, and true, without the clause."""
+    for member in range(size):
+        odds, negated = false[member], signs[member] != 0
+        own, other = 1.0 if negated else odds, messages[member] * (odds if negated else 1.0)
+        scale = 1 / (own + other)
+        false[member], true[member] = own * scale, other * scale
+
+
+@helper
+def _weigh(holds: np.ndarray, fails: np.ndarray, rest: np.ndarray, result: np.ndarray, size: int) -> None:
+    for member in range(size):
+        result[member] = holds[member] + fails[member] * rest[member]
+
+
+@helper
+def _replace(
+    signs: np.ndarray, messages: np.ndarray, new: np.ndarray, size: int, damping: float, tolerance: float
+) -> tuple[int, int]:
+    """Store the new messages, and leave in ``new`` the factors of the odds. Count those that moved, and tiny ones."""
+    moved = tiny = 0
+    for member in range(size):
+        old, negated = messages[member], signs[member] != 0
+        moved += abs(new[member] - old) > tolerance * old
+        value = messages[member] = damping * old + (1 - damping) * new[member]
+        tiny += value < _SMALLEST
+        new[member] = (old if negated else value) / (value if negated else old)
+    return moved, tiny
+
+
+@helper
+def _sweep_blocks(
+    variables: np.ndarray,
+    signs: np.ndarray,
+    messages: np.ndarray,
+    odds: np.ndarray,
+    floor: float,
+    damping: float,
+    tolerance: float,
+    work: np.ndarray,
+) -> tuple[bool, bool]:
+    """Update all messages of one width, block after block. Say whether any moved, and whether floats still do.
+
+    ``odds`` are each variable's of being false. Nothing is subtracted, so small chances stay accurate.
+    """
+    width, count = variables.shape
+    false, true, fails, holds = work[0], work[1], work[2], work[3]
+    later, earlier, new = true[width], holds[width], false[width]
+    moved = tiny = 0
+    for first in range(0, count, _BLOCK):
+        size = min(_BLOCK, count - first)
+        for place in range(width):
+            own, gathered = variables[place, first:], false[place]
+            for member in range(size):
+                gathered[member] = odds[own[member]]
+            _cavities(signs[place, first:], messages[place, first:], gathered, true[place], size)
+            if place < width - 1:
+                _weigh(holds[place], fails[place], true[place], holds[place + 1], size)
+                _weigh(holds[0], fails[place], gathered, fails[place + 1], size)
+        # ``later`` is the clause's mean weight if the places so far fail, built from the last place backwards.
+        for member in range(size):
+            later[member] = floor
+        for place in range(width - 1, -1, -1):
+            _weigh(holds[place], fails[place], later, new, size)
+            _weigh(true[place], false[place], later, earlier, size)
+            later, earlier = earlier, later
+            counts = _replace(signs[place, first:], messages[place, first:], new, size, damping, tolerance)
+            moved, tiny, own = moved + counts[0], tiny + counts[1], variables[place, first:]
+            for member in range(size):
+                updated = odds[own[member]] = odds[own[member]] * new[member]
+                if not updated > _SMALLEST:
+                    return True, False
+    return moved > 0, tiny == 0
 
 
 @kernel
 def _sweep(
-    rows: np.ndarray, messages: np.ndarray, weights: np.ndarray, floor: float, damping: float, tolerance: float
+    variables: np.ndarray,
+    signs: np.ndarray,
+    messages: np.ndarray,
+    odds: np.ndarray,
+    floor: float,
+    damping: float,
+    tolerance: float,
 ) -> tuple[bool, bool]:
-    """Update all messages of one width, block after block. Say whether any moved, and whether floats still do.
-
-    ``weights`` holds each literal's product of messages. Nothing is subtracted, so small chances stay accurate.
-    """
-    width, count = rows.shape
-    shape = width + 1, min(count, _BLOCK)
-    false, true, fails, holds = np.empty(shape), np.empty(shape), np.empty(shape), np.empty(shape)
-    moved = small = 0
-    for first in range(0, count, _BLOCK):
-        size = min(_BLOCK, count - first)
-        for member in range(size):
-            fails[0, member], holds[0, member] = 1.0, 0.0
-            false[width, member], true[width, member] = 1.0, floor
-        for place in range(width):
-            _cavities(rows[place, first : first + size], messages[place, first:], weights, false[place], true[place])
-            for member in range(size):
-                holds[place + 1, member] = holds[place, member] + fails[place, member] * true[place, member]
-                fails[place + 1, member] = fails[place, member] * false[place, member]
-        # The clause's mean weight if the places so far fail, built from the last place backwards.
-        later, ratios = true[width], false[width]
-        for place in range(width - 1, -1, -1):
-            own, own_rows = messages[place, first:], rows[place, first:]
-            for member in range(size):
-                new = holds[place, member] + fails[place, member] * later[member]
-                new = damping * own[member] + (1 - damping) * new
-                ratios[member], own[member] = new / own[member], new
-                later[member] = true[place, member] + false[place, member] * later[member]
-                moved += not abs(ratios[member] - 1) <= tolerance * (1 - damping)
-            for member in range(size):
-                prefetch(weights, own_rows[min(member + _BLOCK, len(own_rows) - 1)])
-                weights[own_rows[member]] *= ratios[member]
-                small += not weights[own_rows[member]] > _SMALLEST_WEIGHT
-    return moved > 0, small == 0
+    work = np.zeros((4, len(variables) + 1, min(variables.shape[1], _BLOCK)))
+    work[2, 0] = 1.0
+    return _sweep_blocks(variables, signs, messages, odds, floor, damping, tolerance, work)
 
 
 class Messages:
@@ -85,7 +125,8 @@ class Messages:
             rows[clauses.starts[:-1][widths == width] + np.arange(width)[:, None]]
             for width in np.flatnonzero(np.bincount(widths))
         ]
-        self.messages, self.weights = [np.ones(table.shape) for table in self.rows], np.ones(2 * clauses.n)
+        self.literals = [(table >> 1, (table & 1).astype(np.uint8)) for table in self.rows]
+        self.messages, self.odds = [np.ones(table.shape) for table in self.rows], np.ones(clauses.n)
         self.in_logarithms = False
 
     def sweep(self) -> bool:
@@ -93,14 +134,19 @@ class Messages:
         if self.in_logarithms:
             return self._sweep_logarithms()
         moved = False
-        for rows, messages in zip(self.rows, self.messages, strict=True):
-            group_moved, safe = _sweep(rows, messages, self.weights, math.exp(-self.beta), self.damping, self.tolerance)
-            moved |= group_moved
-            if not safe:
-                self.messages, self.in_logarithms = [np.zeros(table.shape) for table in self.rows], True
-                self.weights = np.zeros(len(self.weights))
+        for literals, messages in zip(self.literals, self.messages, strict=True):
+            changed, safe = _sweep(*literals, messages, self.odds, math.exp(-self.beta), self.damping, self.tolerance)
+            moved |= changed
+            if not (safe and self.odds.min() > _SMALLEST and self.odds.max() < 1 / _SMALLEST):
+                self._use_logarithms([np.zeros(table.shape) for table in self.rows])
                 return True
         return moved
+
+    def _use_logarithms(self, messages: list[np.ndarray]) -> None:
+        """``weights`` is the sum of each literal's messages."""
+        self.messages, self.in_logarithms, self.weights = messages, True, np.zeros(2 * len(self.odds))
+        for rows, own in zip(self.rows, messages, strict=True):
+            self.weights += np.bincount(rows.ravel(), own.ravel(), len(self.weights))
 
     def _log_cavities(self, rows: np.ndarray, messages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         odds = self.weights[rows] - messages - self.weights[rows ^ 1]
@@ -117,20 +163,18 @@ class Messages:
         return np.maximum(np.logaddexp(holds, fails + later), _LOWEST_LOGARITHM)
 
     def _sweep_logarithms(self) -> bool:
-        moved, weights = False, np.zeros(len(self.weights))
-        for group, (rows, old) in enumerate(zip(self.rows, self.messages, strict=True)):
+        moved, damped = False, []
+        for rows, old in zip(self.rows, self.messages, strict=True):
             new = self._log_messages(*self._log_cavities(rows, old))
             moved |= bool((np.abs(new - old) > self.tolerance).any() or new.min() <= _LOWEST_LOGARITHM)
-            self.messages[group] = self.damping * old + (1 - self.damping) * new
-            weights += np.bincount(rows.ravel(), self.messages[group].ravel(), len(weights))
-        self.weights = weights
+            damped.append(self.damping * old + (1 - self.damping) * new)
+        self._use_logarithms(damped)
         return moved
 
     def beliefs(self) -> tuple[float, np.ndarray]:
         """The Bethe estimate of log Z, and the marginals."""
         if not self.in_logarithms:
-            self.messages, self.weights = [np.log(messages) for messages in self.messages], np.log(self.weights)
-            self.in_logarithms = True
+            self._use_logarithms([np.log(messages) for messages in self.messages])
         totals = np.logaddexp(self.weights[0::2], self.weights[1::2])
         log_z = float(totals.sum())
         for rows, messages in zip(self.rows, self.messages, strict=True):

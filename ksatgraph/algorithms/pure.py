@@ -7,40 +7,52 @@ import networkx as nx
 import numpy as np
 
 from ksatgraph._support.jit import kernel
+from ksatgraph._support.simd import prefetch
 from ksatgraph.formula.clauses import Clauses, Occurrences
 from ksatgraph.formula.factor_graph import FactorGraph, as_factor_graph
 
+_AHEAD = 12
 NEVER = 2**30
 """An infinite round or height, in arrays of whole numbers."""
 
 
 @kernel
-def elimination_rounds(clauses: Clauses, occurrences: Occurrences) -> tuple[np.ndarray, np.ndarray]:
-    """The round that removes each clause, and for each literal's row the round after which it is pure."""
+def _eliminate(
+    clauses: Clauses, occurrences: Occurrences, remaining: np.ndarray, rounds: np.ndarray, pure_after: np.ndarray
+) -> None:
+    """Each round's literals and clauses are known in advance, so their memory is asked for some places ahead."""
     _, starts, literals = clauses
-    remaining = occurrences.starts[1:] - occurrences.starts[:-1]
-    rounds, pure_after = np.full(len(starts) - 1, NEVER, np.int32), np.full(len(remaining), NEVER, np.int32)
-    pure, removed = np.empty(len(remaining), np.int32), np.empty(len(starts), np.int32)
+    pure, removed = np.empty(len(remaining) + 1, np.int32), np.empty(len(starts), np.int32)
     found = number = 0
     for row in range(len(remaining)):
-        if remaining[row ^ 1] == 0:
-            pure[found], pure_after[row] = row, 0
-            found += 1
+        pure[found] = row
+        found += remaining[row ^ 1] == 0
     while found:
         number, count = number + 1, 0
-        for row in pure[:found]:
+        for place in range(found):
+            prefetch(occurrences.starts, pure[min(place + 3 * _AHEAD, found - 1)])
+            prefetch(occurrences.clauses, occurrences.starts[pure[min(place + _AHEAD, found - 1)]])
+            row = pure[place]
+            pure_after[row] = number - 1
             for position in range(occurrences.starts[row], occurrences.starts[row + 1]):
                 clause = removed[count] = occurrences.clauses[position]
                 count += rounds[clause] == NEVER
                 rounds[clause] = min(rounds[clause], number)
         found = 0
-        for clause in removed[:count]:
-            for entry in range(starts[clause], starts[clause + 1]):
+        for place in range(count):
+            prefetch(starts, removed[min(place + 3 * _AHEAD, count - 1)])
+            prefetch(literals, starts[removed[min(place + _AHEAD, count - 1)]])
+            for entry in range(starts[removed[place]], starts[removed[place] + 1]):
                 row = 2 * abs(literals[entry]) - 2 + (literals[entry] < 0)
                 remaining[row] -= 1
-                if remaining[row] == 0:
-                    pure[found], pure_after[row ^ 1] = row ^ 1, number
-                    found += 1
+                pure[found] = row ^ 1
+                found += remaining[row] == 0
+
+
+def elimination_rounds(clauses: Clauses, occurrences: Occurrences) -> tuple[np.ndarray, np.ndarray]:
+    """The round that removes each clause, and for each literal's row the round after which it is pure."""
+    rounds, pure_after = np.full(clauses.m, NEVER, np.int32), np.full(2 * clauses.n, NEVER, np.int32)
+    _eliminate(clauses, occurrences, np.diff(occurrences.starts), rounds, pure_after)
     return rounds, pure_after
 
 

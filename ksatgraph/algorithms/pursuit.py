@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ksatgraph._support.jit import helper, int64, kernel
+from ksatgraph._support.simd import prefetch
 from ksatgraph.algorithms.pure import NEVER, elimination_rounds
 from ksatgraph.formula.clauses import Clauses, Occurrences, literal_rows
 
 UNKNOWN = -1
+_STAGES, _CACHED_ROWS = 6, 500_000
 _CLAUSE_BITS = 32
 _CLAUSE_EVENT = 2 ** (_CLAUSE_BITS - 1)
 _CLAUSE_MASK = _CLAUSE_EVENT - 1
@@ -86,15 +88,6 @@ def _empty_queue() -> list[int]:
 
 
 @kernel
-def _enqueue_holders(state: Rounds, row: int, true: int, queue: list[int]) -> None:
-    for position in range(state.literals[row, START], state.literals[row + 1, START]):
-        clause = state.holders[position]
-        due, now = _due(state, clause, true), state.clauses[clause, NOW]
-        if due != now:
-            heapq.heappush(queue, (int64(min(due, now)) << _CLAUSE_BITS) + _CLAUSE_EVENT + clause)
-
-
-@kernel
 def _height(state: Rounds, true: int, queue: list[int]) -> int:
     """Repair the elimination after setting a literal, earliest round first, as dynamic shortest paths do.
 
@@ -105,12 +98,17 @@ def _height(state: Rounds, true: int, queue: list[int]) -> int:
     if state.literals[true, BASE] == 0:
         return 0
     changes = 0
-    _enqueue_holders(state, true, true, queue)
-    _enqueue_holders(state, true ^ 1, true, queue)
+    queue.append(true & ~1)
+    queue.append(true | 1)
     while len(queue) and queue[0] >> _CLAUSE_BITS <= state.literals[true, NOW]:
         key = heapq.heappop(queue)
         if not key & _CLAUSE_EVENT:
-            _enqueue_holders(state, key & _CLAUSE_MASK, true, queue)
+            row = key & _CLAUSE_MASK
+            for position in range(state.literals[row, START], state.literals[row + 1, START]):
+                clause = int64(state.holders[position])
+                due, now = _due(state, clause, true), state.clauses[clause, NOW]
+                if due != now:
+                    heapq.heappush(queue, (int64(min(due, now)) << _CLAUSE_BITS) + _CLAUSE_EVENT + clause)
             continue
         clause = key & _CLAUSE_MASK
         due, now = _due(state, clause, true), state.clauses[clause, NOW]
@@ -136,10 +134,35 @@ def _height(state: Rounds, true: int, queue: list[int]) -> int:
     return height
 
 
+@helper
+def _look_ahead(state: Rounds, row: int, stage: int) -> None:
+    """Ask for the memory that a literal's repair will read after so many dependent reads."""
+    for position in range(state.literals[row, START], state.literals[row + 1, START]):
+        clause = state.holders[position]
+        prefetch(state.clauses, 3 * clause)
+        if stage == 1:
+            prefetch(state.rows, state.clauses[clause, START])
+        for entry in (
+            range(state.clauses[clause, START], state.clauses[clause + 1, START]) if stage > 1 else range(np.int32(0))
+        ):
+            other = state.rows[entry] & ~1
+            prefetch(state.literals, 3 * other)
+            prefetch(state.literals, 3 * other + 6)
+            if stage == 3:
+                prefetch(state.holders, state.literals[other, START])
+            if stage > 3:
+                for place in range(state.literals[other, START], state.literals[other + 2, START]):
+                    prefetch(state.clauses, 3 * state.holders[place])
+                    if stage == 5:
+                        prefetch(state.rows, state.clauses[state.holders[place], START])
+
+
 @kernel
 def fill_heights(state: Rounds, heights: np.ndarray, first: int, last: int) -> None:
     queue = _empty_queue()
     for row in range(first, last):
+        for stage in range(_STAGES if len(heights) > _CACHED_ROWS else 0):
+            _look_ahead(state, min(row + 2 * (_STAGES - stage), last - 1), stage)
         if heights[row] == UNKNOWN:
             heights[row] = _height(state, row, queue)
 
@@ -243,17 +266,14 @@ def _satisfied(state: Rounds, work: Pursuit, clause: int) -> bool:
     return found
 
 
-@kernel
-def _lowest_free_literal(state: Rounds, work: Pursuit, clause: int, queue: list[int]) -> int:
-    """Step 7: least height, then least variable. -1 if every literal of the clause is false."""
-    best = int64(-1)
+@helper
+def _lowest_free_literal(state: Rounds, work: Pursuit, clause: int) -> int:
+    """Step 7: least height, then least variable, where an unknown height is least. -1 if every literal is false."""
+    best = -1
     for entry in range(state.clauses[clause, START], state.clauses[clause + 1, START]):
         row = int64(state.rows[entry])
-        if not work.member[row ^ 1]:
-            if work.heights[row] == UNKNOWN:
-                work.heights[row] = _height(state, row, queue)
-            if best < 0 or (work.heights[row], row) < (work.heights[best], best):
-                best = row
+        if not work.member[row ^ 1] and (best < 0 or (work.heights[row], row) < (work.heights[best], best)):
+            best = row
     return best
 
 
@@ -289,7 +309,10 @@ def pursue(state: Rounds, work: Pursuit, starts: np.ndarray) -> tuple[np.ndarray
             key = heapq.heappop(violated)
             clause = key & _CLAUSE_MASK
             if not _satisfied(state, work, clause):
-                chosen = _lowest_free_literal(state, work, clause, repairs)
+                chosen = _lowest_free_literal(state, work, clause)
+                while chosen >= 0 and work.heights[chosen] == UNKNOWN:
+                    work.heights[chosen] = _height(state, chosen, repairs)
+                    chosen = _lowest_free_literal(state, work, clause)
                 work.reasons[size], failed[run] = clause, chosen < 0
                 if chosen >= 0:
                     work.member[chosen], work.closure[size], work.reach[size] = True, chosen, (key >> _CLAUSE_BITS) + 1

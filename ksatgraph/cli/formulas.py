@@ -39,7 +39,7 @@ def generate(
 ) -> None:
     """Write a random formula or tree as DIMACS."""
     if alpha is not None:
-        (d,) = options.degrees([k], None if d is None else [d], [alpha]) or ()
+        (d,) = options.degrees([k], None if d is None else [d], [alpha]) or list[float]()
     if (n is None) == (depth is None):
         raise InputError("give -n for a formula, or --depth for a tree")
     if depth is not None and (clauses is not None or fixed_m):

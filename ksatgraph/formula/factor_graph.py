@@ -168,7 +168,7 @@ class FactorGraph(nx.Graph):
     def number_of_literal(self, literal: Literal) -> int:
         """The signed number that the arrays use for a literal. Raises `InputError` if the formula lacks it."""
         if isinstance(literal, numbers.Integral):
-            name, sign = abs(int(literal)), np.sign(int(literal))
+            name, sign = abs(int(literal)), 1 if int(literal) > 0 else -1
         elif isinstance(literal, tuple) and len(literal) == 2 and literal[1] in (-1, 1):
             name, sign = literal
         else:

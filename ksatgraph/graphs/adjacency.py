@@ -3,6 +3,9 @@
 import numpy as np
 
 from ksatgraph._support.jit import kernel
+from ksatgraph._support.simd import prefetch
+
+_AHEAD = 24
 
 
 def starts_of(lengths: np.ndarray) -> np.ndarray:
@@ -25,15 +28,22 @@ def entries_of(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 @kernel
-def group_by(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
-    """A stable counting sort: row ``g`` lists the positions at which ``keys`` is ``g``."""
-    starts = np.zeros(groups + 2, np.int32)
+def _counting_sort(keys: np.ndarray, starts: np.ndarray, positions: np.ndarray) -> None:
     for key in keys:
         starts[key + 2] += 1
-    for group in range(groups):
+    for group in range(len(starts) - 2):
         starts[group + 2] += starts[group + 1]
-    positions = np.empty(len(keys), np.int32)
+    last = len(keys) - 1
     for position, key in enumerate(keys):
+        prefetch(starts, keys[min(position + 2 * _AHEAD, last)])
+        prefetch(positions, starts[keys[min(position + _AHEAD, last)] + 1])
         positions[starts[key + 1]] = position
         starts[key + 1] += 1
+
+
+def group_by(keys: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """Row ``g`` lists the positions at which ``keys`` is ``g``, in order."""
+    # NumPy asks for huge pages and Numba does not, which matters to arrays that are written at random.
+    starts, positions = np.zeros(groups + 2, np.int32), np.empty(len(keys), np.int32)
+    _counting_sort(keys, starts, positions)
     return starts[:-1], positions
