@@ -1,5 +1,6 @@
 """Graphs and node labels in files: edge lists, GML and GraphML."""
 
+import contextlib
 import io
 import re
 import warnings
@@ -117,7 +118,9 @@ def read_labels(path: FilePath) -> dict[str, str]:
     spellings: dict[str, str] = {}
     for line, node, label in read_records(path, _LABEL_HEADINGS):
         if label not in spellings:
-            plain = re.sub(r"^([+-]?\d+)[.,]0*$", r"\1", label).lower()
+            plain = label.lower()
+            with contextlib.suppress(ValueError):
+                plain = f"{float(plain.replace(',', '.')):.15g}"
             spellings[label] = "" if plain in _UNKNOWN_LABELS else spellings.setdefault(plain, plain)
         if (known := spellings[label]) and labels.setdefault(node, known) != known:
             raise InputError(

@@ -11,7 +11,7 @@ from ksatgraph._support.errors import InputError
 from ksatgraph._support.files import FilePath, display_name, read_bytes, writing
 
 _SNIFFED_LINES, _MAX_PREAMBLE = 200, 10
-_COMMENT_STARTS = ("#", "%", "//")
+_COMMENT_STARTS = ("#", "%", "//", "```")
 _TRAILER = re.compile(r"\s+(#\s|\{).*")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -30,6 +30,8 @@ def _cells(line: str, separator: str | None) -> list[str]:
     if "#" in line or "{" in line:
         line = _TRAILER.sub("", line)
     if '"' in line:
+        if line.count('"') % 2:
+            raise csv.Error("a quotation is not closed; a name cannot span lines")
         cells = next(
             csv.reader([line if separator else line.strip()], delimiter=separator or " ", skipinitialspace=True)
         )

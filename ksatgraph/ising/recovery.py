@@ -157,6 +157,8 @@ def sbm_recover(
     >>> sbm_recover(club, truth=dict(club.nodes(data="club")), seed=0).accuracy > 0.9
     True
     """
+    if isinstance(truth, Mapping) and not truth:
+        raise InputError("the truth holds no labels")
     if (a is None) != (b is None):
         raise InputError("give both a and b, or neither")
     if (survey is not None or local is not None) and side is None:

@@ -84,8 +84,9 @@ def test_sliced_samples_have_the_right_marginals():
 
 
 def test_too_little_memory_is_a_limit_error():
-    with pytest.raises(ks.LimitError, match="out of memory"):
-        ks.count(ks.random_formula(60, 4.5, seed=1), memory=100, **ELIMINATE)
+    for query in (ks.count, ks.marginals, ks.sample):
+        with pytest.raises(ks.LimitError, match="out of memory"):
+            query(ks.random_formula(60, 4.5, seed=1), memory=100, **ELIMINATE)
 
 
 def test_log_z_is_exact_near_the_threshold_with_one_model_or_none():

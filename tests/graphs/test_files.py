@@ -76,7 +76,7 @@ def test_gml_and_graphml_take_directions_repeats_and_loops(save):
 
 
 def test_labels_as_people_save_them(save):
-    for text in ("a 0\nb 1\n", "Node;Label\r\na;0,0\r\nb;1.0\r\nc;NA\r\n", "group\tid\n0\ta\n1\tb\n?\tc\n"):
+    for text in ("a 0\nb 1\n", "Node;Label\r\na;0,0\r\nb;1e+00\r\nc;NA\r\n", "group\tid\n0\ta\n1\tb\n?\tc\n"):
         assert ks.read_labels(save(text)) == {"a": "0", "b": "1"}
     assert set(ks.read_labels(save("a Left\nb LEFT\nc right")).values()) == {"left", "right"}
 
@@ -90,6 +90,7 @@ def test_labels_as_people_save_them(save):
         (ks.read_graph, CLEAN.encode("utf-16"), "g.txt", "UTF-8"),
         (ks.read_graph, "graph [ node [", "g.gml", "not valid GML"),
         (ks.read_graph, "<graphml", "g.graphml", "not valid GraphML"),
+        (ks.read_graph, 'a,b\n"c\nd",e\n', "g.txt", "quotation"),
         (ks.read_graph, "plain", "g.gz", "gzip"),
         (ks.read_labels, "a 0\na 1\n", "g.txt", "line 2: node 'a' has both"),
     ],

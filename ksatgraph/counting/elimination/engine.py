@@ -63,13 +63,13 @@ class Elimination(Engine):
 
     @cached_property
     def _schedule(self) -> Schedule:
+        if not self.within_reach:
+            raise self.refusal()
         return self.planner.schedule()
 
     @contextmanager
     def _progress(self, runs: float) -> Iterator[Advance]:
-        if not self.within_reach:
-            raise self.refusal()
-        if self.planner.seconds < _BAR_SECONDS:
+        if not self.within_reach or self.planner.seconds < _BAR_SECONDS:
             yield lambda _: None
             return
         with progress_bar("eliminating", runs * self.planner.plan().operations) as bar:
