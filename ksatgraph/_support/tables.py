@@ -70,4 +70,8 @@ def _plain(value: Any) -> Any:
 
 def to_json(value: Any, indent: int | None = None) -> str:
     """JSON in which infinite and undefined numbers are null."""
-    return json.dumps(_plain(value), indent=indent, allow_nan=False)
+    try:
+        return json.dumps(value, indent=indent, allow_nan=False, default=_plain)
+    except ValueError:
+        # Going through every item in Python is slow, so it waits until one needs it.
+        return json.dumps(_plain(value), indent=indent, allow_nan=False)

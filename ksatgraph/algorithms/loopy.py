@@ -89,14 +89,14 @@ def _sweep_blocks(
             later[member] = floor
         for place in range(width - 1, -1, -1):
             _weigh(holds[place], fails[place], later, new, size)
-            _weigh(true[place], false[place], later, earlier, size)
+            _weigh(true[place], false[place], later, earlier, size if place else 0)
             later, earlier = earlier, later
             counts = _replace(signs[place, first:], messages[place, first:], new, size, damping, tolerance)
             moved, tiny, own = moved + counts[0], tiny + counts[1], variables[place, first:]
             for member in range(size):
-                updated = odds[own[member]] = odds[own[member]] * new[member]
-                if not updated > _SMALLEST:
-                    return True, False
+                odds[own[member]] = new[member] = odds[own[member]] * new[member]
+            for member in range(size):
+                tiny += not ((new[member] > _SMALLEST) & (new[member] < 1 / _SMALLEST))
     return moved > 0, tiny == 0
 
 
@@ -137,7 +137,7 @@ class Messages:
         for literals, messages in zip(self.literals, self.messages, strict=True):
             changed, safe = _sweep(*literals, messages, self.odds, math.exp(-self.beta), self.damping, self.tolerance)
             moved |= changed
-            if not (safe and self.odds.min() > _SMALLEST and self.odds.max() < 1 / _SMALLEST):
+            if not safe:
                 self._use_logarithms([np.zeros(table.shape) for table in self.rows])
                 return True
         return moved

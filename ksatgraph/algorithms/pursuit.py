@@ -247,6 +247,8 @@ def _distance(state: Rounds, work: Pursuit, clause: int, known: int) -> int:
 
     Searching from both ends visits two balls of half the radius. The one around the initial set is kept.
     """
+    if known == 0:
+        return 0
     outward, inward = work.outward, work.inward
     best = min(known, _cross(state, inward, outward, clause))
     while outward.marks[_RADIUS] + inward.marks[_RADIUS] < best - 1:

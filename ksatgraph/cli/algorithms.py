@@ -11,8 +11,8 @@ from ksatgraph.cli.options import INTEGER, INTEGERS, given
 from ksatgraph.cli.output import draw, fields_of, marginal_lines, note, show
 
 
-def _whole(numbers: Any) -> list[float]:
-    return [number if number == math.inf else int(number) for number in numbers.ravel().tolist()]
+def _whole(numbers: Any, infinity: float | None) -> list[float | None]:
+    return [infinity if number == math.inf else int(number) for number in numbers.ravel().tolist()]
 
 
 @options.command("pure f.cnf --heights")
@@ -24,15 +24,15 @@ def pure(
     formula: "ks.FactorGraph", heights: bool, output: str | None, workers: int | None, plot: str | None, as_json: bool
 ) -> None:
     """Pure literal elimination: each clause's round, and the core."""
-    result = ks.pure_literal_elimination(formula)
+    result, infinity = ks.pure_literal_elimination(formula), None if as_json else math.inf
     fields: dict[str, Any] = {
         "last_round": result.last_round,
         "core_clauses": result.core.m,
-        "rounds": _whole(result.rounds),
+        "rounds": _whole(result.rounds, infinity),
     }
     if heights:
         literals = (sign * variable for variable in range(1, formula.n + 1) for sign in (1, -1))
-        pairs = zip(literals, _whole(ks.heights(formula, workers=workers)), strict=True)
+        pairs = zip(literals, _whole(ks.heights(formula, workers=workers), infinity), strict=True)
         fields["heights"] = dict(pairs) if as_json else [f"{literal}:{height}" for literal, height in pairs]
     if output is not None:
         ks.write_dimacs(result.core, output)

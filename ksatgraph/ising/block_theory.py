@@ -40,21 +40,25 @@ def block_operator(a: float, b: float, survey: Channel | str | None = None) -> T
     return TreeOperator(Poisson((a + b) / 2), b / (a + b) if a + b else 0.5, survey)
 
 
-def _entropy_integral(a: float, b: float, nodes: int, upper: bool, workers: int) -> float:
+def _entropy_integrals(a: float, b: float, nodes: int, sides: tuple[bool, ...], workers: int) -> list[float]:
     """Theorem 38(3), corrected: the root's entropy *without* its own survey, over the share revealed.
 
     Near the threshold the integrand goes as a square root, so that root is the variable of Gauss's rule.
+    There is one integral for each of ``sides``, which say whether to upgrade.
     """
     roots, weights = np.polynomial.legendre.leggauss(nodes)
     roots, plain = (roots + 1) / 2, block_operator(a, b)
 
-    def term(node: int) -> float:
-        lattice, weight = Lattice(upper, 2 * POINTS, plain.anchor), weights[node] * roots[node]
-        start = PERFECT if upper else TRIVIAL
-        channel, _ = settle(block_operator(a, b, bec(1 - roots[node] ** 2)), start, lattice, 2e-9 / weight, _MAX_STEPS)
-        return weight * plain.apply(channel, lattice).entropy
+    def terms(node: int) -> list[float]:
+        operator, weight = block_operator(a, b, bec(1 - roots[node] ** 2)), weights[node] * roots[node]
+        values, steps = [], _MAX_STEPS
+        for upper in sides:
+            lattice, most = Lattice(upper, 2 * POINTS, plain.anchor), min(_MAX_STEPS, 2 * steps + 20)
+            channel, steps = settle(operator, PERFECT if upper else TRIVIAL, lattice, 2e-9 / weight, most)
+            values.append(weight * plain.apply(channel, lattice).entropy)
+        return values
 
-    return math.fsum(thread_map(term, range(nodes), workers))
+    return np.sum(thread_map(terms, range(nodes), workers), axis=0).tolist()
 
 
 def sbm_theory(a: float, b: float, survey: Channel | str | None = None, *, workers: int | None = None) -> BlockTheory:
@@ -66,8 +70,8 @@ def sbm_theory(a: float, b: float, survey: Channel | str | None = None, *, worke
     root = reconstruction(operator)
     if not as_channel(survey).is_trivial:
         return BlockTheory(a, b, root.accuracy, root.accuracy_bounds, None, None, None, root.error, operator.growth)
-    rules = (_NODES, True), (_CHECK_NODES, True), (_NODES, False)
-    low, check, high = (_entropy_integral(a, b, *rule, worker_count(workers)) for rule in rules)
+    low, high = _entropy_integrals(a, b, _NODES, (True, False), worker_count(workers))
+    (check,) = _entropy_integrals(a, b, _CHECK_NODES, (True,), worker_count(workers))
     slack = abs(low - check) + 1e-9
     bounds = max(0.0, low - slack), min(math.log(2), high + slack)
     entropy, error = min(low, math.log(2)), max(root.error, bounds[1] - bounds[0])

@@ -33,6 +33,14 @@ class Poisson:
         return rng.poisson(self.mean, size)
 
 
+def _power(z: np.ndarray, exponent: int) -> np.ndarray:
+    """By repeated squaring, which is many times quicker than NumPy's general power."""
+    if exponent < 2:
+        return z if exponent else np.ones_like(z)
+    root = _power(z, exponent // 2)
+    return root * root * z if exponent % 2 else root * root
+
+
 @dataclass(frozen=True)
 class FiniteDegrees:
     """Each of ``degrees`` has the probability in ``weights``."""
@@ -52,7 +60,9 @@ class FiniteDegrees:
         return float(np.dot(self.degrees, self.weights))
 
     def generating_function(self, z: np.ndarray) -> np.ndarray:
-        return np.sum([weight * z**degree for degree, weight in zip(self.degrees, self.weights, strict=True)], axis=0)
+        return np.sum(
+            [weight * _power(z, degree) for degree, weight in zip(self.degrees, self.weights, strict=True)], axis=0
+        )
 
     def probabilities(self) -> np.ndarray:
         return np.bincount(self.degrees, self.weights)

@@ -60,11 +60,16 @@ def test_recovery_reaches_the_optimum_with_calibrated_posteriors_and_learns_a_an
         assert np.maximum(result.posteriors, 1 - result.posteriors).mean() == pytest.approx(result.accuracy, abs=0.01)
 
 
-@pytest.mark.parametrize("known", [(4, 2), ()])
-def test_below_the_threshold_there_is_nothing_to_find(known):
+def test_below_the_threshold_there_is_nothing_to_find():
     model = ks.sbm_generate(5000, 4, 2, seed=0)
-    result = ks.sbm_recover(model.to_networkx(), *known, truth=model.labels, seed=0)
+    result = ks.sbm_recover(model.to_networkx(), 4, 2, truth=model.labels, seed=0)
     assert (result.detectable, result.accuracy, set(result.posteriors)) == (False, 0.5, {0.5})
+
+
+def test_communities_are_rarely_learnt_where_there_are_none():
+    assert (
+        sum(ks.sbm_recover(ks.sbm_generate(1000, 3, 3, seed=seed).graph, seed=0).detectable for seed in range(200)) <= 8
+    )
 
 
 def test_the_local_algorithm_is_bayes_rule_on_a_ball_of_a_tree():

@@ -17,22 +17,32 @@ _LIKELY_RANGE = 0.1, 0.9
 _REMOVED_SHARE = 0.03
 
 
-class Core(NamedTuple):
-    """Clause ``a`` has the literal rows ``rows[starts[a]:starts[a + 1]]`` and weight ``floors[a]`` when violated.
+OUTLOOK_STEPS = 240
 
-    A literal weighs ``priors[row]`` when false, and the two weights of a variable add up to 1. ``holders``
-    lists the clauses of each row, increasing, from ``holder_starts``. The first ``m`` clauses are the formula;
-    each later one is a hard unit clause that stands for a marginal. A row of ``outlook`` has, for
-    an entry, bounds on the chance that its literal is false which hold in every smaller formula, and a guess.
+ENTRY = np.dtype([("floor", "f8"), ("row", "i4"), ("low", "u1"), ("high", "u1"), ("likely", "u1"), ("after", "u1")])
+"""A literal in a clause: the clause's weight when violated, and how many literals follow, up to 255.
+
+``low`` and ``high`` bound the chance that the literal is false in every smaller formula, and ``likely`` guesses
+it, all in units of ``1 / OUTLOOK_STEPS``.
+"""
+
+LITERAL = np.dtype([("prior", "f8"), ("first", "i4"), ("state", "i4")])
+"""A literal's weight when false, which adds up to 1 with its negation's, and where its clauses begin in ``holders``."""
+
+
+class Core(NamedTuple):
+    """What is read together lies together, since a large formula is read at random.
+
+    A clause is named by the position of its first entry, and ``clauses`` lists these. The first ``m`` are the
+    formula, which ends at ``end``; each later one is a hard unit clause that stands for a marginal. ``holders``
+    has the clauses of each literal in increasing order.
     """
 
     m: int
-    starts: np.ndarray
-    rows: np.ndarray
-    floors: np.ndarray
-    priors: np.ndarray
-    outlook: np.ndarray
-    holder_starts: np.ndarray
+    end: int
+    clauses: np.ndarray
+    entries: np.ndarray
+    literals: np.ndarray
     holders: np.ndarray
 
 
@@ -115,7 +125,7 @@ def _order(starts: np.ndarray, rows: np.ndarray, floors: np.ndarray, n: int) -> 
     return np.concatenate([remaining, *reversed(batches)])
 
 
-def _outlook(rows: np.ndarray, floors: np.ndarray, priors: np.ndarray, real: int) -> np.ndarray:
+def _entries(rows: np.ndarray, floors: np.ndarray, priors: np.ndarray, real: int) -> np.ndarray:
     """Each other clause of a variable weighs between its floor and 1. Only the first ``real`` entries are clauses."""
     counted = np.arange(len(rows)) < real
     logarithms = np.log(np.maximum(floors, _NEGLIGIBLE)) * counted
@@ -127,7 +137,10 @@ def _outlook(rows: np.ndarray, floors: np.ndarray, priors: np.ndarray, real: int
     least_true = priors[rows ^ 1] * np.exp(sums[rows ^ 1] - slack[rows ^ 1]) * (zeros[rows ^ 1] == 0)
     low = np.where(least_false > _NEGLIGIBLE, least_false / (least_false + true) * (1 - ROUNDING), 0)
     high = np.minimum(false / (false + least_true) * (1 + ROUNDING), 1)
-    return np.column_stack([low, high, np.clip(false, *_LIKELY_RANGE)])
+    entries = np.zeros(len(rows), ENTRY)
+    entries["floor"], entries["row"], entries["likely"] = floors, rows, OUTLOOK_STEPS * np.clip(false, *_LIKELY_RANGE)
+    entries["low"], entries["high"] = np.floor(OUTLOOK_STEPS * low), np.ceil(OUTLOOK_STEPS * high)
+    return entries
 
 
 def peel(clauses: Clauses, beta: float, asked: np.ndarray) -> tuple[Core, float, float]:
@@ -154,8 +167,12 @@ def peel(clauses: Clauses, beta: float, asked: np.ndarray) -> tuple[Core, float,
     priors = np.exp(log_false.reshape(-1, 2)[variables] - totals[variables, None]).ravel()
     all_starts = np.r_[starts, starts[-1] + 1 + np.arange(len(asked), dtype=np.int32)]
     all_rows, all_floors = np.r_[rows[entries], 2 * number[asked]], np.r_[floors[order], np.zeros(len(asked))]
-    outlook = _outlook(all_rows, np.repeat(all_floors, np.diff(all_starts)), priors, len(entries))
-    core = Core(
-        len(order), all_starts, all_rows, all_floors, priors, outlook, holder_starts, row_of_entry(starts)[positions]
+    widths = np.diff(all_starts)
+    records, literals = (
+        _entries(all_rows, np.repeat(all_floors, widths), priors, len(entries)),
+        np.zeros(len(holder_starts), LITERAL),
     )
+    records["after"] = np.minimum(np.repeat(all_starts[1:], widths) - 1 - np.arange(len(records)), 255)
+    literals["prior"][:-1], literals["first"] = priors, holder_starts
+    core = Core(len(order), len(entries), all_starts[:-1], records, literals, starts[row_of_entry(starts)[positions]])
     return core, math.fsum(totals), slack

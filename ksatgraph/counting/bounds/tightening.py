@@ -23,7 +23,8 @@ class Enclosure:
         self.core, log_factor, slack = peel(residual.clauses, residual.beta, asked)
         self.constant = log_factor + residual.log_factor
         self.slack = slack + ROUNDING * (abs(log_factor) + residual.free + abs(residual.log_factor))
-        self.bounds = np.column_stack([self.core.floors * (1 - ROUNDING), np.ones(len(self.core.floors))])
+        floors = self.core.entries["floor"][self.core.clauses]
+        self.bounds = np.column_stack([floors * (1 - ROUNDING), np.ones(len(floors))])
         self._spaces = threading.local()
 
     def _log_bounds(self) -> np.ndarray:

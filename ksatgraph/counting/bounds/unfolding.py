@@ -8,12 +8,15 @@ a threshold, and there a marginal takes the bounds that hold in every smaller fo
 import numpy as np
 
 from ksatgraph._support.jit import helper, int64, kernel
-from ksatgraph.counting.bounds.core import ROUNDING, Core
+from ksatgraph._support.simd import prefetch
+from ksatgraph.counting.bounds.core import OUTLOOK_STEPS, ROUNDING, Core
 
 UNSET = 2**31 - 1
 """A literal's state. In any other it is true (0) or false, and its clauses from that number on are absent."""
 
 _FALSE = UNSET - 1
+_BETWEEN_CLAUSES, _CLAUSE_DONE = -1, -2
+_STEP = 1 / OUTLOOK_STEPS
 _UP, _DOWN, _TINY = 1 + ROUNDING, 1 - ROUNDING, 1e-140
 _MAX_DEPTH, _LOOKAHEAD, _USUAL_DEGREE = 250, 8, 8
 _RETRIES, _RETRY_FACTOR = 6, 0.1
@@ -27,12 +30,10 @@ _FRAME = np.dtype(
 
 
 def new_workspace(core: Core) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One thread's states of literals, frames, and trail of the literals that were conditioned on."""
-    return (
-        np.full(len(core.priors), UNSET, np.int32),
-        np.zeros(_MAX_DEPTH + 1, _FRAME),
-        np.empty(len(core.priors), np.int32),
-    )
+    """One thread's literals with their states, its frames, and its trail of the literals conditioned on."""
+    literals = core.literals.copy()
+    literals["state"] = UNSET
+    return literals, np.zeros(_MAX_DEPTH + 1, _FRAME), np.empty(len(literals), np.int32)
 
 
 @helper
@@ -46,105 +47,115 @@ def _above(value: float) -> float:
 
 
 @helper
-def _start_side(core: Core, states: np.ndarray, frame: np.void, side: int) -> None:
-    frame["side"], frame["position"], frame["entry"] = side, core.holder_starts[side], -1
-    frame["low"], frame["high"] = _below(core.priors[side]), _above(core.priors[side])
-    states[side], states[side ^ 1] = _FALSE, 0
+def _set_states(literals: np.ndarray, row: int, own: int, negation: int) -> None:
+    literals[np.uint64(row)]["state"], literals[np.uint64(row ^ 1)]["state"] = own, negation
 
 
 @helper
-def _open_clause(frame: np.void, clause: int, entry: int, trail: int) -> None:
-    frame["clause"], frame["entry"], frame["trail"] = clause, entry, trail
+def _start_side(literals: np.ndarray, frame: np.void, side: int) -> None:
+    own = literals[np.uint64(side)]
+    frame["side"], frame["position"], frame["entry"] = side, own["first"], _BETWEEN_CLAUSES
+    frame["low"], frame["high"] = _below(own["prior"]), _above(own["prior"])
+    _set_states(literals, side, _FALSE, 0)
+
+
+@helper
+def _open_clause(frame: np.void, clause: int, trail: int) -> None:
+    frame["clause"], frame["entry"], frame["trail"] = clause, clause, trail
     frame["fail_low"] = frame["fail_high"] = 1.0
 
 
 @helper
-def _next_clause(core: Core, states: np.ndarray, frame: np.void, limit: int, trail: int) -> bool:
+def _next_clause(core: Core, literals: np.ndarray, frame: np.void, limit: int, trail: int) -> bool:
     """Open the side's next clause that is present, and make it and the later ones absent. Say if there is one."""
-    side = frame["side"]
-    for position in range(frame["position"], core.holder_starts[side + 1]):
-        clause = core.holders[np.uint64(position)]
+    own = literals[np.uint64(frame["side"])]
+    for position in range(frame["position"], literals[np.uint64(frame["side"] + 1)]["first"]):
+        clause = entry = int64(core.holders[np.uint64(position)])
         if clause >= limit:
             break
-        states[side], present = _FALSE, True
-        for entry in range(core.starts[np.uint64(clause)], core.starts[np.uint64(clause + 1)]):
-            present &= states[np.uint64(core.rows[np.uint64(entry)])] > clause
+        own["state"], present, more = _FALSE, True, True
+        while more:
+            record = core.entries[np.uint64(entry)]
+            literal = literals[np.uint64(record["row"])]
+            prefetch(core.holders, literal["first"])
+            present, more, entry = present & (literal["state"] > clause), record["after"] > 0, entry + 1
         if present:
-            states[side], frame["position"] = clause, position + 1
-            _open_clause(frame, int64(clause), int64(core.starts[np.uint64(clause)]), trail)
+            own["state"], frame["position"] = clause, position + 1
+            _open_clause(frame, clause, trail)
             return True
     return False
 
 
 @helper
-def _influence(core: Core, states: np.ndarray, frame: np.void) -> float:
+def _influence(core: Core, literals: np.ndarray, frame: np.void) -> float:
     """An estimate of the derivative of the answer by the chance that the literal at hand is false."""
-    others = frame["fail_high"] * (1 - core.floors[frame["clause"]])
-    for entry in range(frame["entry"] + 1, min(core.starts[frame["clause"] + 1], frame["entry"] + _LOOKAHEAD)):
-        row = np.uint64(core.rows[np.uint64(entry)])
-        others *= core.outlook[np.uint64(entry), 2] if states[row] == UNSET else 1.0
-    return frame["influence"] * others / (1 - others * core.outlook[np.uint64(frame["entry"]), 2])
+    own = core.entries[np.uint64(frame["entry"])]
+    others = frame["fail_high"] * (1 - own["floor"])
+    for ahead in range(1, 1 + min(int64(own["after"]), _LOOKAHEAD)):
+        record = core.entries[np.uint64(frame["entry"] + ahead)]
+        others *= record["likely"] * _STEP if literals[np.uint64(record["row"])]["state"] == UNSET else 1.0
+    return frame["influence"] * others / (1 - others * own["likely"] * _STEP)
+
+
+@helper
+def _pass_literal(core: Core, frame: np.void) -> None:
+    frame["entry"] = frame["entry"] + 1 if core.entries[np.uint64(frame["entry"])]["after"] else _CLAUSE_DONE
 
 
 @helper
 def _enclose(core: Core, space: tuple, clause: int, threshold: float, max_work: int) -> tuple[float, float, int]:
     """Bounds on one clause's mean weight, and the work done. The states are left as they were found."""
-    states, frames, trail = space
-    limit, depth, top, work = min(clause, core.m), 0, int64(0), 0
+    literals, frames, trail = space
+    limit, depth, top, work = min(clause, core.end), 0, int64(0), 0
     frames[0]["influence"] = 1.0
-    _open_clause(frames[0], clause, int64(core.starts[clause]), top)
+    _open_clause(frames[0], clause, top)
     while True:
-        frame = frames[depth]
-        if frame["entry"] < 0:
-            if _next_clause(core, states, frame, limit, top):
+        frame = frames[np.uint64(depth)]
+        if frame["entry"] == _BETWEEN_CLAUSES:
+            if _next_clause(core, literals, frame, limit, top):
                 continue
             if frame["side"] == frame["row"]:
                 frame["false_low"], frame["false_high"] = frame["low"], frame["high"]
-                _start_side(core, states, frame, frame["row"] ^ 1)
+                _start_side(literals, frame, frame["row"] ^ 1)
                 continue
             low = _below(frame["false_low"] / (frame["false_low"] + frame["high"]))
             high = _above(frame["false_high"] / (frame["false_high"] + frame["low"]))
             row, depth = frame["row"], depth - 1
-            frame = frames[depth]
-            frame["fail_low"], frame["fail_high"] = _below(frame["fail_low"] * low), _above(frame["fail_high"] * high)
-        elif frame["entry"] < core.starts[frame["clause"] + 1]:
-            row = int64(core.rows[frame["entry"]])
-            if states[row] != UNSET:
-                frame["entry"] += 1
-                continue
-            influence = _influence(core, states, frame)
-            degree = core.holder_starts[(row | 1) + 1] - core.holder_starts[row & ~1]
-            work += 1
-            low, high, likely = (
-                core.outlook[frame["entry"], 0],
-                core.outlook[frame["entry"], 1],
-                core.outlook[frame["entry"], 2],
-            )
-            if (
-                influence * (high - low) * _USUAL_DEGREE > threshold * max(degree, _USUAL_DEGREE)
-                and depth < _MAX_DEPTH
-                and work < max_work
-            ):
-                depth, work = depth + 1, work + degree
-                frames[depth]["row"], frames[depth]["influence"] = row, influence * likely * (1 - likely)
-                _start_side(core, states, frames[depth], row)
-                continue
-            frame["fail_low"], frame["fail_high"] = _below(frame["fail_low"] * low), _above(frame["fail_high"] * high)
-        else:
+            frame = frames[np.uint64(depth)]
+        elif frame["entry"] == _CLAUSE_DONE:
             while top > frame["trail"]:
                 top -= 1
-                states[trail[top]] = states[trail[top] ^ 1] = UNSET
-            floor = core.floors[frame["clause"]]
+                _set_states(literals, int64(trail[top]), UNSET, UNSET)
+            floor = core.entries[np.uint64(frame["clause"])]["floor"]
             low = _below(floor + (1 - floor) * (1 - frame["fail_high"]))
             high = _above(floor + (1 - floor) * (1 - frame["fail_low"]))
             if depth == 0:
                 return low, high, work
-            frame["low"], frame["high"], frame["entry"] = _below(frame["low"] * low), _above(frame["high"] * high), -1
+            frame["low"], frame["high"] = _below(frame["low"] * low), _above(frame["high"] * high)
+            frame["entry"] = _BETWEEN_CLAUSES
             continue
+        else:
+            record = core.entries[np.uint64(frame["entry"])]
+            row = int64(record["row"])
+            if literals[np.uint64(row)]["state"] != UNSET:
+                _pass_literal(core, frame)
+                continue
+            low, high, likely = record["low"] * _STEP, record["high"] * _STEP, record["likely"] * _STEP
+            first, last = literals[np.uint64(row & ~1)]["first"], literals[np.uint64((row | 1) + 1)]["first"]
+            influence, work = _influence(core, literals, frame), work + 1
+            worthwhile = influence * (high - low) * _USUAL_DEGREE > threshold * max(last - first, _USUAL_DEGREE)
+            if worthwhile and depth < _MAX_DEPTH and work < max_work:
+                for position in range(first, last):
+                    prefetch(core.entries, core.holders[np.uint64(position)])
+                depth, work = depth + 1, work + last - first
+                frames[depth]["row"], frames[depth]["influence"] = row, influence * likely * (1 - likely)
+                _start_side(literals, frames[depth], row)
+                continue
         # The literal at hand is dealt with; the clause's later ones are conditioned on its being false.
-        states[row], states[row ^ 1], trail[top] = _FALSE, 0, row
-        top += 1
-        frame["entry"] += 1
+        frame["fail_low"], frame["fail_high"] = _below(frame["fail_low"] * low), _above(frame["fail_high"] * high)
+        _set_states(literals, row, _FALSE, 0)
+        trail[top], top = row, top + 1
+        _pass_literal(core, frame)
 
 
 @kernel
@@ -158,7 +169,9 @@ def tighten(
     total = 0
     for position, clause in enumerate(clauses):
         for attempt in range(_RETRIES):
-            low, high, work = _enclose(core, space, clause, threshold * _RETRY_FACTOR**attempt, max_work)
+            low, high, work = _enclose(
+                core, space, int64(core.clauses[clause]), threshold * _RETRY_FACTOR**attempt, max_work
+            )
             bounds[clause, 0], bounds[clause, 1] = max(low, bounds[clause, 0]), min(high, bounds[clause, 1])
             total += work + 1
             if bounds[clause, 0] > 0 or work >= max_work:
