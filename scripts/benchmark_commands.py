@@ -2,16 +2,18 @@
 
     python scripts/benchmark_commands.py [NAME ...]
 
+NAME picks the commands to measure again.
 The sizes are small, large, and ten times large. The command's time includes starting and reading files. The
 call's is that of a second call, on input in memory.
 """
 
+import csv
 import os
 import subprocess
 import sys
 import tempfile
 
-from measuring import run_measured, save, seconds, show
+from measuring import DATA, run_measured, save, seconds, show
 
 PROGRAM = [sys.executable, "-m", "ksatgraph"]
 BIG, EXACT = (317, 211_000, 2_110_000), (61, 610, 6100)
@@ -107,8 +109,11 @@ def main() -> None:
                 "call_megabytes": call_megabytes,
             }
             rows.append(show({"command": line.format("N"), "N": size} | measured))
-    if not sys.argv[1:]:
-        save("benchmark_commands", rows)
+    path = DATA / "benchmark_commands.csv"
+    earlier = csv.DictReader(path.read_text().splitlines()) if sys.argv[1:] else ()
+    save(
+        "benchmark_commands", list({(row["command"], str(row.get("N", ""))): row for row in (*earlier, *rows)}.values())
+    )
 
 
 if __name__ == "__main__":

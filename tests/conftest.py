@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -17,3 +18,11 @@ def inputs():
     if not (folder := os.environ.get("KSATGRAPH_INPUTS")):
         pytest.skip("KSATGRAPH_INPUTS is not set")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def messages_go_nowhere_after_a_test():
+    """The command line points the logger at the standard error of the test that called it."""
+    yield
+    for name in ("ksatgraph", "ksatgraph.seed"):
+        logging.getLogger(name).handlers = [logging.NullHandler()]

@@ -2,8 +2,9 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -50,6 +51,15 @@ class Budget:
     def abandon(self) -> None:
         """Make the job's other threads stop at their next `check`."""
         self._abandoned = True
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """Around work on several threads: an error or Ctrl-C in this one stops the others."""
+        try:
+            yield
+        except BaseException:
+            self.abandon()
+            raise
 
     def watch(self, function: Callable[..., Outcome], *arguments: Any) -> Outcome:
         """Call a long kernel that cannot check for itself. On a timeout or Ctrl-C it is left to end unheeded."""

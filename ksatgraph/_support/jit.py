@@ -1,5 +1,6 @@
 """The decorators of every Numba kernel, and a clock that stands still while they compile."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Callable
@@ -17,7 +18,11 @@ int64 = cast(Callable[[Any], int], np.int64)
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk and release the GIL. Arithmetic stays IEEE, infinities included."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    # Numba raises this if neither the package's folder nor the user's cache can be written; then each run compiles.
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
@@ -45,7 +50,7 @@ class _CompilerWatch(event.Listener):
             self.holders += 1
         elif not self.announced and started.data["dispatcher"].py_func.__module__.startswith("ksatgraph"):
             self.announced = True
-            logging.getLogger("ksatgraph").info("compiling kernels; later runs take them from a cache")
+            logging.getLogger("ksatgraph").warning("compiling kernels; later runs take them from a cache")
 
     def on_end(self, ended: event.Event) -> None:
         if ended.kind == "numba:compiler_lock":

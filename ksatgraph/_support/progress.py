@@ -9,7 +9,7 @@ _FORMATS = {
 }
 
 
-def progress_bar(description: str, total: float | None, unit: str | None = None) -> tqdm:
+def progress_bar(description: str, total: float | None, unit: str | None = None, *, shown: bool = True) -> tqdm:
     """A bar that counts ``unit``s, or shows a share if there is no unit, or the time if there is no total."""
     style = "open" if total is None else "items" if unit else "share"
     return tqdm(
@@ -17,7 +17,7 @@ def progress_bar(description: str, total: float | None, unit: str | None = None)
         total=total,
         unit=unit or "",
         bar_format=_FORMATS[style],
-        disable=None,
+        disable=None if shown else True,
         delay=1.0,
         leave=False,
         smoothing=0.05,

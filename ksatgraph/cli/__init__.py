@@ -4,6 +4,7 @@ import logging
 import logging.handlers
 import os
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 import click
@@ -34,27 +35,32 @@ def _fail(status: int, message: str) -> NoReturn:
     sys.exit(status)
 
 
-def _show_messages() -> logging.Handler:
-    """Send the library's messages to standard error. A drawn seed waits in the handler returned, for a result."""
+def _show_messages() -> Callable[[], None]:
+    """Send the library's messages to standard error. A drawn seed waits for the call returned, made on success."""
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("ksatgraph: %(message)s"))
-    seeds = logging.handlers.MemoryHandler(100, target=handler, flushOnClose=False)
+    seeds = logging.handlers.MemoryHandler(100)
     for name, own in (("ksatgraph", handler), ("ksatgraph.seed", seeds)):
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [own], False
         logger.setLevel(logging.INFO)
-    return seeds
+
+    def show_seeds() -> None:
+        seeds.setTarget(handler)
+        seeds.flush()
+
+    return show_seeds
 
 
 def main(arguments: list[str] | None = None) -> None:
     # The kernels bring their own threads, and nothing here gains from those of BLAS.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    seeds = _show_messages()
+    show_seeds = _show_messages()
     try:
         with program.make_context("ksatgraph", sys.argv[1:] if arguments is None else list(arguments)) as context:
             program.invoke(context)
         sys.stdout.flush()
-        seeds.flush()
+        show_seeds()
     except click.exceptions.Exit as done:
         sys.exit(done.exit_code)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -25,7 +25,7 @@ from ksatgraph.experiments.limits import bethe_limit
 from ksatgraph.experiments.runner import RunOptions, run
 from ksatgraph.formula.ensembles import rounded_clauses
 
-_DEFAULT_SAMPLES, _DEFAULT_VARIABLES = 20_000, 8_000_000
+_DEFAULT_SAMPLES, _DEFAULT_VARIABLES = 12_000, 4_800_000
 
 
 def _summarise(point: Point, columns: Columns) -> Row:

@@ -1,6 +1,8 @@
 """Where batches of samples run: in this process, on local worker processes, or on a Dask cluster."""
 
+import logging
 import math
+import multiprocessing
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -61,6 +63,12 @@ class Workers:
         """Drop the batches in flight."""
 
 
+def _start_worker(parent: int) -> None:
+    """Only the first worker says that it is compiling."""
+    follow_parent(parent)
+    logging.getLogger("ksatgraph").disabled = not multiprocessing.current_process().name.endswith("-1")
+
+
 class _Processes(Workers):
     lost = (BrokenExecutor,)
 
@@ -74,7 +82,7 @@ class _Processes(Workers):
         # The pool is kept between runs, and replaced here once a worker's death has broken it.
         while True:
             self.executor = executor = loky.get_reusable_executor(
-                self.count, timeout=_IDLE_SECONDS, initializer=follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
+                self.count, timeout=_IDLE_SECONDS, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
             )
             with suppress(BrokenExecutor):
                 return executor.submit(run_batch, *arguments)

@@ -1,6 +1,7 @@
 import io
 import json
 import math
+import re
 import shlex
 import signal
 import subprocess
@@ -28,6 +29,7 @@ def run(capsys, tmp_path, monkeypatch):
         except SystemExit as stop:
             status = stop.code
         output, errors = capsys.readouterr()
+        errors = re.sub("ksatgraph: compiling.*\n", "", errors)
         return status, json.loads(output) if "--json" in line and not status else output, errors
 
     return run
@@ -222,3 +224,8 @@ def test_no_outside_counter_is_left_behind(tmp_path, engine, ending):
 def test_help_and_import_load_nothing_heavy():
     code = "import sys, ksatgraph.cli; print(sorted({'numba', 'numpy', 'networkx', 'matplotlib'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_a_real_process_keeps_its_drawn_seed_out_of_an_error():
+    process = start("generate", "-k", 5, "-n", 3, "-d", 1)
+    assert (len(process.communicate()[1].splitlines()), process.returncode) == (1, 2)

@@ -72,12 +72,8 @@ class Elimination(Engine):
         if not self.within_reach or self.planner.seconds < _BAR_SECONDS:
             yield lambda _: None
             return
-        with progress_bar("eliminating", runs * self.planner.plan().operations) as bar:
-            try:
-                yield lambda operations: bar.update(min(operations, bar.total - bar.n))
-            except BaseException:
-                self.budget.abandon()
-                raise
+        with progress_bar("eliminating", runs * self.planner.plan().operations) as bar, self.budget.shared():
+            yield lambda operations: bar.update(min(operations, bar.total - bar.n))
 
     def count(self) -> int:
         with self._progress(1 + integers.primes_needed(self.residual.expected_bits)) as advance:

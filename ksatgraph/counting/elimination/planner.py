@@ -8,6 +8,7 @@ import numpy as np
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import LimitError
 from ksatgraph._support.memory import format_size
+from ksatgraph._support.progress import progress_bar
 from ksatgraph._support.threads import thread_map
 from ksatgraph.counting.elimination.annealing import STAGES, Core, anneal, extract_core, graft_core, measure
 from ksatgraph.counting.elimination.greedy import greedy_tree
@@ -99,10 +100,12 @@ class _Heavy:
             core = self.core.copy()
             for first in range(0, STAGES, stride):
                 budget.check()
+                bar.update()
                 anneal(core, sweeps, hot, sweeps + number, first, min(first + stride, STAGES))
             return core
 
-        annealed = thread_map(chain, range(chains), min(chains, budget.workers))
+        with budget.shared(), progress_bar("planning", None, shown=stride < STAGES) as bar:
+            annealed = thread_map(chain, range(chains), min(chains, budget.workers))
         self.adopt(min([self.core, *annealed], key=lambda core: _cost(core, 1)[2]))
 
 
