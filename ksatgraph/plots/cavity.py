@@ -20,6 +20,7 @@ _MARKS = (
     ("d_con", r"$d_\mathrm{con}$", "--"),
     ("d_pure", r"$d_\mathrm{pure}$", "-."),
 )
+_MOST_BRANCHES = 4
 
 
 def draw_law(axes: Any, law: Law, edges: np.ndarray, position: int, name: str | None = None) -> None:
@@ -103,7 +104,8 @@ def plot_uniqueness(results: Sequence[UniquenessThreshold]) -> Figure:
     """The gap against d, and against depth or, for several temperatures, the boundary in (d, beta)."""
     figure, (limits, other) = panels(2)
     first = results[0]
-    for position, result in enumerate(results):
+    drawn = results[:: -(-len(results) // _MOST_BRANCHES)]
+    for position, result in enumerate(drawn):
         _draw_branch(limits, result, position)
     for name, symbol, style in _MARKS:
         limits.axvline(
@@ -113,7 +115,7 @@ def plot_uniqueness(results: Sequence[UniquenessThreshold]) -> Figure:
             linewidth=1,
             label=f"{symbol} for k = {first.k}",
         )
-    widest = max(max(1.15 * result.threshold, 1.05 * thresholds(result.k).d_pure) for result in results)
+    widest = max(max(1.15 * result.threshold, 1.05 * thresholds(result.k).d_pure) for result in drawn)
     limits.set(
         xlabel="mean degree d",
         ylabel="limit of the boundary gap",

@@ -62,8 +62,8 @@ def _against(
         if limit:
             _theory(axes, x, _column(own, limit), color=colour(position), label=None if position else "theory")
     axes.set(xlabel=_AXES[swept], ylabel=ylabel, xscale="log" if swept == "n" else "linear")
-    if swept == "n":
-        axes.set_xticks(sizes := sorted({row["n"] for row in rows}), map(str, sizes))
+    if swept == "n" and (sizes := sorted({row["n"] for row in rows}))[-1] <= 100 * sizes[0] and len(sizes) < 8:
+        axes.set_xticks(sizes, map(str, sizes))
         axes.set_xticks([], minor=True)
 
 
