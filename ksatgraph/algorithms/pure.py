@@ -8,10 +8,10 @@ import numpy as np
 
 from ksatgraph._support.jit import kernel
 from ksatgraph._support.simd import prefetch
-from ksatgraph.formula.clauses import Clauses, Occurrences
+from ksatgraph.formula.clauses import Clauses, Occurrences, occurrences_of
 from ksatgraph.formula.factor_graph import FactorGraph, as_factor_graph
 
-_AHEAD = 12
+_AHEAD, _MAX_SCANS, _READS_PER_CLAUSE = 12, 100, 5
 NEVER = 2**30
 """An infinite round or height, in arrays of whole numbers."""
 
@@ -56,6 +56,38 @@ def elimination_rounds(clauses: Clauses, occurrences: Occurrences) -> tuple[np.n
     return rounds, pure_after
 
 
+@kernel
+def _scan(clauses: Clauses, rounds: np.ndarray, left: np.ndarray, held_in: np.ndarray) -> tuple[int, int]:
+    """Do the first rounds by reading all remaining clauses in order. Return how many rounds, and clauses undecided."""
+    _, starts, literals = clauses
+    count, reads = len(left), 0
+    for number in range(1, _MAX_SCANS + 1):
+        for clause in left[:count]:
+            for entry in range(starts[clause], starts[clause + 1]):
+                held_in[2 * abs(literals[entry]) + (literals[entry] < 0)] = number
+        before, count = count, 0
+        for clause in left[:before]:
+            pure = False
+            for entry in range(starts[clause], starts[clause + 1]):
+                pure |= held_in[2 * abs(literals[entry]) + (literals[entry] > 0)] != number
+            rounds[clause], left[count] = number if pure else NEVER, clause
+            count += not pure
+        reads += before
+        if count == before or reads > _READS_PER_CLAUSE * len(left):
+            break
+    return number, count if count < before else 0
+
+
+def _rounds(clauses: Clauses) -> np.ndarray:
+    """While rounds remove many clauses, reading in order beats following occurrences, which miss the cache."""
+    rounds, left = np.empty(clauses.m, np.int32), np.arange(clauses.m, dtype=np.int32)
+    scans, count = _scan(clauses, rounds, left, np.zeros(2 * clauses.n + 2, np.uint8))
+    if count:
+        rest = clauses.select(left[:count])
+        rounds[left[:count]] = np.minimum(scans + elimination_rounds(rest, occurrences_of(rest))[0], NEVER)
+    return rounds
+
+
 def with_infinity(numbers: np.ndarray) -> np.ndarray:
     return np.where(numbers >= NEVER, np.inf, numbers)
 
@@ -80,7 +112,7 @@ def pure_literal_elimination(formula: nx.Graph) -> PureLiteralElimination:
     [1.0, inf, inf]
     """
     formula = as_factor_graph(formula)
-    rounds, _ = elimination_rounds(formula.constraints.arrays, formula.constraints.occurrences)
+    rounds = _rounds(formula.constraints.arrays)
     rounds = np.insert(rounds, formula.tautologies - np.arange(len(formula.tautologies)), 0)
     core = formula.with_clauses(np.flatnonzero(rounds == NEVER))
     return PureLiteralElimination(

@@ -19,6 +19,13 @@ def test_rounds_are_those_of_the_definition_and_the_core_keeps_satisfiability(fo
     assert (brute_count(result.core) > 0) == (brute_count(formula) > 0)
 
 
+@pytest.mark.parametrize(("k", "d"), [(2, 1.9), (3, 4.8), (3, 5.1)])
+def test_rounds_are_those_of_the_definition_when_there_are_many(k, d):
+    formula = ks.random_formula(2000, d, k, seed=1)
+    expected = oracles.rounds(dict(enumerate(formula.to_clauses())))
+    assert ks.pure_literal_elimination(formula).rounds.tolist() == list(expected.values())
+
+
 def test_a_tautology_keeps_its_place_and_blocks_nothing():
     formula = ks.FactorGraph.from_clauses([[1, -1], [1, 2], [-2, 2], [-2, -3], [3, 2], [3, -3]])
     assert ks.pure_literal_elimination(formula).rounds.tolist() == [0, 1, 0, math.inf, math.inf, 0]
