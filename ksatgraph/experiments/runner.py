@@ -76,7 +76,7 @@ class _Collector:
         names, values, seconds = batch
         description = self.description
         if not description.columns:
-            taken = {name.lower() for name in description.header}
+            taken = {name.lower() for name in (*description.header, "samples", "error")}
             if not names or any(
                 not (isinstance(name, str) and name.isidentifier()) or name.lower() in taken for name in names
             ):

@@ -52,7 +52,8 @@ class _Reader:
         while True:
             largest = self.header[0] if self.header and not self.ignore_header else MAX_VARIABLES
             reason, position, self.count = scanner.scan_numbers(data, position, largest, self.numbers, self.count)
-            if reason == scanner.END:
+            # Before the header, a line that starts with % is a title and not SATLIB's ending.
+            if reason == scanner.END and (self.header or self.count or position == len(data)):
                 return position
             if reason == scanner.FULL:
                 self.fail(position, f"past the limits of {MAX_CLAUSES:,} clauses and {MAX_LITERALS:,} literals")
@@ -61,7 +62,7 @@ class _Reader:
                 if largest != MAX_VARIABLES:
                     bound = f"the header announces {largest} variables; --ignore-header reads what is there"
                 self.fail(position, f"found the literal {self.quote(_TOKEN, position)}, but {bound}")
-            position = self.read_line(position, is_comment=reason == scanner.COMMENT)
+            position = self.read_line(position, is_comment=reason != scanner.OTHER)
 
     def read_line(self, position: int, is_comment: bool) -> int:
         """Deal with a line that is no clause, and return where to go on."""

@@ -38,6 +38,7 @@ def read(tmp_path_factory):
         CLEAN.upper(),
         CLEAN.rstrip(),
         b"\xef\xbb\xbf" + CLEAN,
+        b"% A note\n" + CLEAN,
         b"My formula, version 2\n" + CLEAN,
         b"c p cnf 7 7\nc caf\xe9 5 0\nc independent of the time\nc t mc\n" + CLEAN + b"c 2 0",
         CLEAN + b"%\n0\n\n",
