@@ -2,7 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint reproduce benchmarks
+# The outside counters have wheels for some platforms only.
+if_built = $(BIN)/python -m pip install --quiet --only-binary :all: $(1) 2> /dev/null || echo "$(1) has no wheel here; going on without it"
+
+.PHONY: demo test lint calibrate reproduce benchmarks
 
 demo: $(VENV)/.installed
 	$(BIN)/ksatgraph verify --seed 1 --plot docs/figures/verify.png
@@ -17,6 +20,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+calibrate: $(VENV)/.installed
+	$(BIN)/python scripts/calibrate.py
+
 reproduce: $(VENV)/.installed
 	$(BIN)/python scripts/reproduce.py
 
@@ -26,11 +32,12 @@ benchmarks: $(VENV)/.benchmark
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable .
+	$(call if_built,pyganak)
 	touch $@
 
 $(VENV)/.test: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[test]"
-	$(BIN)/python -m pip install --quiet --only-binary :all: d4solver || echo "d4solver has no wheel here; its tests are skipped"
+	$(call if_built,d4solver)
 	touch $@
 
 $(VENV)/.lint $(VENV)/.benchmark: $(VENV)/.installed

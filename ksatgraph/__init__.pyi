@@ -1,4 +1,5 @@
 from ._support.errors import InputError as InputError
+from ._support.errors import Interrupted as Interrupted
 from ._support.errors import LimitError as LimitError
 from ._support.estimates import Estimate as Estimate
 from .algorithms.assignment import assign as assign
@@ -61,6 +62,7 @@ from .graphs.files import read_graph as read_graph
 from .graphs.files import read_labels as read_labels
 from .graphs.simple import SimpleGraph as SimpleGraph
 from .ising.block_model import sbm_generate as sbm_generate
+from .ising.block_theory import sbm_optimum as sbm_optimum
 from .ising.block_theory import sbm_theory as sbm_theory
 from .ising.channels import Channel as Channel
 from .ising.channels import bec as bec

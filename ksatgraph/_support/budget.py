@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -18,6 +19,8 @@ Outcome = TypeVar("Outcome")
 POLL_SECONDS = 0.02
 SAFE_SHARE = 0.5
 
+_watcher: ContextVar["Budget | None"] = ContextVar("watcher", default=None)
+
 
 class Budget:
     """A job calls `check` between steps that take a fraction of a second, which also lets Ctrl-C through."""
@@ -30,6 +33,7 @@ class Budget:
         self.workers = worker_count(workers)
         self._deadline = working_clock() + (math.inf if self.timeout is None else self.timeout)
         self._abandoned = False
+        self._enclosing = _watcher.get()
 
     @cached_property
     def memory(self) -> int:
@@ -42,11 +46,13 @@ class Budget:
         return self._deadline - working_clock()
 
     def check(self) -> None:
-        """Raise `LimitError` once the time is up."""
-        if self._abandoned:
-            raise LimitError("the job was abandoned")
+        """Raise `LimitError` once the time is up, or that of a budget which watches this job."""
+        if self._enclosing:
+            self._enclosing.check()
         if self.seconds_left() < 0:
             raise LimitError(f"out of time: not finished within the timeout of {self.timeout:g} s")
+        if self._abandoned:
+            raise LimitError("the job was abandoned")
 
     def abandon(self) -> None:
         """Make the job's other threads stop at their next `check`."""
@@ -62,18 +68,23 @@ class Budget:
             raise
 
     def watch(self, function: Callable[..., Outcome], *arguments: Any) -> Outcome:
-        """Call a long kernel that cannot check for itself. On a timeout or Ctrl-C it is left to end unheeded."""
+        """Call a long function that may not check for itself.
+
+        On a timeout or Ctrl-C it is left to end unheeded, which it does at the next `check` of any budget of its own.
+        """
         future: Future[Outcome] = Future()
 
         def call() -> None:
+            _watcher.set(self)
             try:
                 future.set_result(function(*arguments))
-            except Exception as error:
+            except BaseException as error:
                 future.set_exception(error)
 
         threading.Thread(target=call, daemon=True).start()
-        while wait([future], POLL_SECONDS).not_done:
-            self.check()
+        with self.shared():
+            while wait([future], POLL_SECONDS).not_done:
+                self.check()
         return future.result()
 
 

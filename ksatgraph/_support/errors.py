@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from typing import cast
+from typing import Any, cast
 
 
 class InputError(ValueError):
@@ -10,7 +10,20 @@ class InputError(ValueError):
 
 
 class LimitError(RuntimeError):
-    """The job does not fit in the time or memory allowed. The command line exits with status 3."""
+    """The job does not fit in the time, memory or disk allowed. The command line exits with status 3.
+
+    ``partial`` is what was finished by then, if the job has such a thing.
+    """
+
+    partial: Any = None
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with what was finished by then in ``partial``."""
+
+    def __init__(self, partial: Any) -> None:
+        super().__init__()
+        self.partial = partial
 
 
 def whole(name: str, value: object, least: int = 0, most: float = math.inf) -> int:
@@ -47,3 +60,14 @@ def one_of(name: str, value: str, choices: tuple[str, ...]) -> str:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
     return value
+
+
+def refuse_unused(reason: str, **options: object) -> None:
+    """Raise `InputError` if an option that could have no effect was given, as anything but None or False.
+
+    >>> refuse_unused("with the grid method", size=5, iterations=None)
+    Traceback (most recent call last):
+    ksatgraph._support.errors.InputError: size has no effect with the grid method
+    """
+    if names := [name for name, value in options.items() if value is not None and value is not False]:
+        raise InputError(f"{' and '.join(names)} {'has' if len(names) == 1 else 'have'} no effect {reason}")

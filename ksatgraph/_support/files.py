@@ -1,19 +1,22 @@
 """Reading and safely writing files, which may be ``-`` or compressed."""
 
 import bz2
+import errno
 import functools
 import gzip
+import io
 import lzma
 import os
 import secrets
+import stat
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from ksatgraph._support.errors import InputError
+from ksatgraph._support.errors import InputError, LimitError
 
 FilePath = str | os.PathLike[str]
 
@@ -39,6 +42,8 @@ def _codec(path: FilePath, stream: IO[bytes], mode: str) -> AbstractContextManag
 def read_bytes(path: FilePath, limit: int = MAX_FILE_BYTES) -> bytearray:
     """The unpacked contents of a file. Raises `InputError` if it is unreadable or past the limit."""
     contents = bytearray()
+    if path == "-" and sys.stdin is None:
+        raise InputError("standard input is closed")
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as raw, _codec(path, raw, "rb") as file:
             while chunk := file.read(_CHUNK_BYTES):
@@ -53,9 +58,12 @@ def read_bytes(path: FilePath, limit: int = MAX_FILE_BYTES) -> bytearray:
 def check_writable(path: FilePath) -> None:
     """Raise `InputError` now for an output file that could not be written after a long job."""
     target = Path(path)
-    if target.is_dir():
+    if path == "-":
+        if sys.stdout is None:
+            raise InputError("standard output is closed")
+    elif target.is_dir():
         raise InputError(f"{path}: is a folder")
-    if path != "-" and not os.access(target if target.exists() else target.parent, os.W_OK):
+    elif not os.access(target if target.exists() else target.parent, os.W_OK):
         raise InputError(f"{path}: cannot be written; check that its folder exists")
 
 
@@ -72,20 +80,40 @@ def _replacing(target: Path) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
+def failure(name: FilePath, error: OSError) -> InputError | LimitError:
+    """What to raise for a failed write. A full disk is a limit, and anything else is the user's to put right."""
+    kind = LimitError if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT) else InputError
+    return kind(f"{name}: {error.strerror or error}")
+
+
+@contextmanager
+def _standard_output() -> Iterator[IO[bytes]]:
+    """Always buffered, because Python's unbuffered stream takes a write that the disk cut short for a success."""
+    sys.stdout.flush()
+    stream = sys.stdout.buffer
+    with open(stream.fileno(), "wb", closefd=False) if isinstance(stream, io.FileIO) else nullcontext(stream) as file:
+        yield file
+        file.flush()
+
+
+def _opened(path: FilePath) -> AbstractContextManager[IO[bytes]]:
+    if path == "-":
+        return _standard_output()
+    target = Path(path)
+    return open(target, "wb") if target.exists() and not target.is_file() else _replacing(target.resolve())
+
+
 @contextmanager
 def writing(path: FilePath) -> Iterator[IO[bytes]]:
     """Open a file for writing. It takes its name only once it is whole."""
-    if path == "-":
-        yield sys.stdout.buffer
-        return
     check_writable(path)
-    target = Path(path)
-    is_device = target.exists() and not target.is_file()
     try:
-        with open(target, "wb") if is_device else _replacing(target.resolve()) as raw, _codec(path, raw, "wb") as file:
+        with _opened(path) as raw, _codec(path, raw, "wb") as file:
             yield file
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from error
+        raise failure("standard output" if path == "-" else path, error) from error
 
 
 def figure_format(path: FilePath) -> str:
@@ -95,13 +123,24 @@ def figure_format(path: FilePath) -> str:
     return suffix
 
 
+def _identity(path: FilePath, standard: IO[str] | None) -> object:
+    """Equal for all names of one file, ``-`` included if the shell redirected that stream. None for a device."""
+    with suppress(OSError, AttributeError):
+        status = os.fstat(standard.fileno()) if path == "-" else os.stat(path)  # type: ignore[union-attr]
+        if stat.S_ISREG(status.st_mode):
+            return status.st_dev, status.st_ino
+        if path != "-":
+            return None
+    return standard if path == "-" else Path(path).resolve()
+
+
 def check_outputs(outputs: Iterable[FilePath | None], inputs: Iterable[FilePath | None] = ()) -> None:
     """Raise `InputError` unless each output can be written without replacing an input, another output or a run."""
-    taken = {Path(path).resolve() for path in inputs if path not in (None, "-") and path}
+    taken = {_identity(path, sys.stdin) for path in inputs if path}
     for path in filter(None, outputs):
         check_writable(path)
-        if (target := Path(path).resolve()) in taken and not target.is_char_device():
+        if (identity := _identity(path, sys.stdout)) is not None and identity in taken:
             raise InputError(f"{path}: would replace another file of this command")
-        if target.name in RUN_FILES and target.with_name(RUN_FILES[0]).exists():
+        if (target := Path(path).resolve()).name in RUN_FILES and target.with_name(RUN_FILES[0]).exists():
             raise InputError(f"{path}: belongs to a stored run")
-        taken.add(target)
+        taken.add(identity)

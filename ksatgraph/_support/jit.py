@@ -1,14 +1,17 @@
 """The decorators of every Numba kernel, and a clock that stands still while they compile."""
 
 import contextlib
+import functools
+import hashlib
 import logging
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,12 +19,37 @@ int64 = cast(Callable[[Any], int], np.int64)
 """Widens a constant or a narrow integer in a kernel, so that what it is passed to is compiled only once."""
 
 
+@functools.cache
+def _source_digest() -> bytes:
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.digest()
+
+
+class _PackageCache(caching.FunctionCache):
+    """Stale once any file of the package changes.
+
+    Numba watches only a kernel's own file, yet compiles in the helpers and constants of others.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp(), _source_digest()
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """A full disk costs the next run its cache, and this one nothing."""
+        with contextlib.suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk and release the GIL. Arithmetic stays IEEE, infinities included."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     # Numba raises this if neither the package's folder nor the user's cache can be written; then each run compiles.
     with contextlib.suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _PackageCache(function)  # type: ignore[attr-defined]
     return cast(Function, compiled)
 
 

@@ -1,41 +1,71 @@
 """How much memory a job may take, and sizes as people write them."""
 
+import math
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 from ksatgraph._support.errors import InputError, real
 
 _UNITS = "kmgt"
-_CONTAINER_FILES = (("memory.max", "memory.current"), ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes"))
 
 
-def _container_headroom() -> list[int]:
+class _GroupFiles(NamedTuple):
+    """Where one version of Linux's control groups keeps a group's memory, and its names for the file cache."""
+
+    mount: str
+    limit: str
+    usage: str
+    cache: tuple[str, ...]
+
+
+_VERSION_1 = _GroupFiles(
+    "sys/fs/cgroup/memory",
+    "memory.limit_in_bytes",
+    "memory.usage_in_bytes",
+    ("total_active_file", "total_inactive_file"),
+)
+_VERSION_2 = _GroupFiles("sys/fs/cgroup", "memory.max", "memory.current", ("active_file", "inactive_file"))
+
+
+def _text(path: Path) -> str:
+    """Empty where the system has no such file, or hides it."""
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+def group_headroom(root: Path = Path("/")) -> Iterator[int]:
     """What each control group above this process still allows: Docker and Slurm limit memory this way."""
-    root = Path("/sys/fs/cgroup")
-    own = root / Path("/proc/self/cgroup").read_text().strip().rpartition(":")[2].lstrip("/")
-    headroom = []
-    for folder in (own, *(parent for parent in own.parents if parent.is_relative_to(root))):
-        for limit_file, usage_file in _CONTAINER_FILES:
-            if (folder / limit_file).exists() and (limit := (folder / limit_file).read_text().strip()).isdigit():
-                # The group's usage counts file cache, which the kernel gives back on demand.
-                used = min(int((folder / usage_file).read_text()), int(limit) // 2)
-                headroom.append(int(limit) - max(used, psutil.Process().memory_info().rss))
-    return headroom
+    # A line is ``number:controllers:path``, and version 2 names no controller.
+    lines = (line.split(":", 2) for line in _text(root / "proc/self/cgroup").splitlines())
+    paths = {controller: path for _, controllers, path in lines for controller in controllers.split(",")}
+    for controller, files in (("memory", _VERSION_1), ("", _VERSION_2)):
+        own = Path(paths.get(controller, "").lstrip("/"))
+        for folder in (root / files.mount / group for group in (own, *own.parents)):
+            if (limit := _text(folder / files.limit)).isdigit():
+                # The usage counts file cache, which the kernel gives back on demand.
+                statistics = map(str.split, _text(folder / "memory.stat").splitlines())
+                cache = sum(int(size) for name, size in statistics if name in files.cache)
+                yield int(limit) - int(_text(folder / files.usage) or 0) + cache
+
+
+def address_space_limit() -> float:
+    """The bytes that ``ulimit -v`` allows a process."""
+    if sys.platform == "linux" and (limit := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        return limit
+    return math.inf
 
 
 def free_memory() -> int:
     """Bytes that this process can still take, under the machine's, the container's and ``ulimit -v``'s limits."""
-    limits = [psutil.virtual_memory().available]
-    if sys.platform == "linux":
-        process = psutil.Process()
-        address_space = process.rlimit(psutil.RLIMIT_AS)[0]
-        if address_space != psutil.RLIM_INFINITY:
-            limits.append(address_space - process.memory_info().vms)
-        limits += _container_headroom()
-    return max(0, min(limits))
+    addresses = address_space_limit() - psutil.Process().memory_info().vms
+    return max(0, int(min(psutil.virtual_memory().available, addresses, *group_headroom())))
 
 
 def parse_size(size: float | str) -> int:

@@ -1,22 +1,22 @@
 """Machine instructions that Numba does not expose: bit counting and extraction, prefetching, and vectors of doubles.
 
-LLVM lowers them to whatever the processor has. Numba's cache does not see edits to this file, so delete the
-``__pycache__`` folders after one.
+LLVM lowers them to whatever Numba's target has, which ``NUMBA_CPU_FEATURES`` may make less than the processor's.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, models, register_model
 
 from ksatgraph._support.jit import helper
 
-_FEATURES = binding.get_host_cpu_features() if config.CPU_NAME is None else {}  # type: ignore[attr-defined]
+_CHOSEN = config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = (codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
 
-LANE_BITS = 3 if _FEATURES.get("avx512f") else 2
+LANE_BITS = 3 if "+avx512f" in _FEATURES else 2
 LANES = 2**LANE_BITS
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
@@ -121,6 +121,6 @@ def portable_extract_bits(word: int, mask: int) -> int:
 
 extract_bits = (
     _instruction(_INT, (_INT, _INT), lambda builder, *words: _call(builder, "llvm.x86.bmi.pext.64", *words))
-    if _FEATURES.get("bmi2")
+    if "+bmi2" in _FEATURES
     else portable_extract_bits
 )

@@ -14,11 +14,19 @@ Outcome = TypeVar("Outcome")
 MAX_WORKERS = 1024
 
 
+@functools.cache
+def _cores() -> int:
+    """loky knows the process's affinity and a container's quota. It takes 30 ms to import, so it waits until here."""
+    import loky
+
+    return loky.cpu_count()
+
+
 def worker_count(workers: int | None) -> int:
     """Check ``workers``. None stands for every core that this process may use."""
     if workers is not None:
         return whole("workers", workers, 1, MAX_WORKERS)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _cores()
 
 
 @functools.cache

@@ -81,21 +81,25 @@ class ExtremalBoundary:
             for position in np.flatnonzero(self._rooted.depths == self.depth).tolist()
         ]
 
+    def _by_name(self, values: np.ndarray) -> dict[Hashable, Any]:
+        """Always a dict, since which variables a ball holds is not known in advance."""
+        return dict(zip(self.tree.variable_names, values.tolist(), strict=True))
+
     @property
     def log_ratios(self) -> dict[Hashable, float]:
         """The ratios (2.12), which are infinite on the boundary and wherever it forces a value."""
         weights = self._upward[0][self._inside]
-        return self.tree.by_variable((weights[:, 0] - weights[:, 1]) * self._tau[self._inside])
+        return self._by_name((weights[:, 0] - weights[:, 1]) * self._tau[self._inside])
 
     @property
     def types(self) -> dict[Hashable, str]:
         """The types of section 2.5.2, with signs relative to tau+: mixed, positive, negative or childless."""
-        return self.tree.by_variable(_TYPES[self._types[self._inside]])
+        return self._by_name(_TYPES[self._types[self._inside]])
 
     @property
     def marginals(self) -> dict[Hashable, float]:
         """Every variable's marginal under the plus boundary."""
-        return self.tree.by_variable(pass_downward(self._formula.arrays, self._rooted, *self._upward)[self._inside])
+        return self._by_name(pass_downward(self._formula.arrays, self._rooted, *self._upward)[self._inside])
 
 
 def extremal_boundary(formula: nx.Graph, root: Any, depth: int, *, beta: float | None = None) -> ExtremalBoundary:

@@ -7,7 +7,6 @@ grouped by width, with a row of a table for each place in the clause.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -16,9 +15,11 @@ from ksatgraph._support.errors import InputError, inverse_temperature, real, who
 from ksatgraph._support.jit import helper, kernel
 from ksatgraph._support.progress import progress_bar
 from ksatgraph.algorithms.residual import residual_of
+from ksatgraph.algorithms.trees import forest_marginals, rooted_if_forest
 from ksatgraph.formula.clauses import Clauses, literal_rows
-from ksatgraph.formula.factor_graph import Literal, as_factor_graph
+from ksatgraph.formula.factor_graph import ByNode, FactorGraph, Literal, as_factor_graph
 
+MAX_ITERATIONS = 1000
 _BLOCK = 256
 _SMALLEST = 1e-70
 _LOWEST_LOGARITHM = -1e9
@@ -195,7 +196,7 @@ class Beliefs:
     log_z: float
     converged: bool
     iterations: int
-    marginals: Any = field(repr=False)
+    marginals: ByNode | None = field(repr=False)
 
 
 def belief_propagation(
@@ -205,11 +206,13 @@ def belief_propagation(
     beta: float | None = None,
     damping: float = 0.0,
     tolerance: float = 1e-10,
-    max_iterations: int = 1000,
+    max_iterations: int | None = None,
 ) -> Beliefs:
     """Iterate BP from uniform messages until none would change by more than ``tolerance``, relatively.
 
-    ``damping`` is the share of the old message that an update keeps. Unit clauses are propagated first.
+    ``damping`` is the share of the old message that an update keeps. Unit clauses are propagated first. Without
+    ``max_iterations`` there are at most 1,000 sweeps, and a forest of any depth gets its fixed point in two: one
+    from the leaves and one back.
 
     >>> belief_propagation(FactorGraph.from_clauses([[1, 2]])).marginals.round(4).tolist()
     [0.6667, 0.6667]
@@ -217,15 +220,21 @@ def belief_propagation(
     formula, beta = as_factor_graph(formula), inverse_temperature(beta)
     if real("damping", damping) >= 1:
         raise InputError(f"damping must be below 1, not {damping:g}")
-    tolerance, max_iterations = real("tolerance", tolerance), whole("max_iterations", max_iterations, 1)
+    tolerance = real("tolerance", tolerance)
+    most = whole("max_iterations", MAX_ITERATIONS if max_iterations is None else max_iterations, 1)
     if (residual := residual_of(formula, formula.numbers_of_literals(assume), beta)) is None:
         return Beliefs(-math.inf, True, 0, None)
-    messages, moving, iterations = Messages(residual.clauses, beta, float(damping), tolerance), True, 0
-    with progress_bar("belief propagation", max_iterations, "sweep") as bar:
-        while moving and iterations < max_iterations:
-            moving, iterations = messages.sweep(), iterations + 1
-            bar.update()
-    log_z, marginals = messages.beliefs()
+    rest = FactorGraph(residual.clauses)
+    if max_iterations is None and (rooted := rooted_if_forest(rest)):
+        moving, iterations = False, 2
+        log_z, marginals = forest_marginals(rest, rooted, np.zeros(rest.n, np.int8), beta)
+    else:
+        messages, moving, iterations = Messages(residual.clauses, beta, float(damping), tolerance), True, 0
+        with progress_bar("belief propagation", most, "sweep") as bar:
+            while moving and iterations < most:
+                moving, iterations = messages.sweep(), iterations + 1
+                bar.update()
+        log_z, marginals = messages.beliefs()
     return Beliefs(
         log_z + residual.log_factor, not moving, iterations, formula.by_variable(residual.lift_marginals(marginals))
     )

@@ -1,7 +1,6 @@
 """Pure literal elimination (section 2.3)."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from ksatgraph._support.jit import kernel
 from ksatgraph._support.simd import prefetch
 from ksatgraph.formula.clauses import Clauses, Occurrences, occurrences_of
-from ksatgraph.formula.factor_graph import FactorGraph, as_factor_graph
+from ksatgraph.formula.factor_graph import ByNode, FactorGraph, as_factor_graph
 
 _AHEAD, _MAX_SCANS, _READS_PER_CLAUSE = 12, 100, 5
 NEVER = 2**30
@@ -100,7 +99,7 @@ class PureLiteralElimination:
     that are never removed. It is satisfiable exactly if the formula is, but has another number of models.
     """
 
-    rounds: Any = field(repr=False)
+    rounds: ByNode = field(repr=False)
     last_round: int
     core: FactorGraph
 

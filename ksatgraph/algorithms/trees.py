@@ -50,6 +50,14 @@ def _root_forest(formula: Clauses, occurrences: Occurrences, root: int, max_dept
     return Rooted(order[:count], parents[:count], depths), -1, -1
 
 
+def rooted_if_forest(formula: FactorGraph) -> Rooted | None:
+    """None if the formula has a cycle, which its number of edges often shows without a search."""
+    if len(formula.arrays.literals) >= formula.n + formula.m:
+        return None
+    rooted, clause, _ = _root_forest(formula.arrays, formula.occurrences, 0, -1)
+    return rooted if clause < 0 else None
+
+
 def root_forest(formula: FactorGraph, root: int = 0, depth: int = -1, what: str = "the formula") -> Rooted:
     """Hang each tree from a variable; with a ``depth``, only the ball around ``root``, and -1 is the depth outside.
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from ksatgraph._support.errors import InputError, LimitError, one_of, real, whole
-from ksatgraph._support.estimates import Estimate, sample_mean
+from ksatgraph._support.errors import InputError, LimitError, one_of, real, refuse_unused, whole
+from ksatgraph._support.estimates import Estimate, Rare, sample_mean
 from ksatgraph._support.seeds import Seed, resolve_seed
+from ksatgraph._support.threads import worker_count
 from ksatgraph.cavity.model import Model
 from ksatgraph.cavity.operators import Operators, max_half
 from ksatgraph.cavity.population import bethe_by_population
@@ -19,11 +20,14 @@ from ksatgraph.cavity.thresholds import first_moment_bound, second_moment_bound
 from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
 from ksatgraph.laws.grid import Grid, GridLaw
 from ksatgraph.laws.law import Law
-from ksatgraph.laws.population import MAX_ITERATIONS, column_means
+from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, replica_size
 
 METHODS = ("grid", "population")
 TOLERANCE, FINEST_TOLERANCE = 1e-10, 1e-12
 _ROUNDING, _DUST, _USABLE = 1e-13, 1e-13, 1e-6
+# Each transform leaves rounding dust all over the grid, and a variable adds up that of d clauses. These are a few
+# times what comparison with the series in d / 4^k shows, for k from 12 to 64.
+_DUST_PER_CLAUSE, _ROUNDING_PER_CLAUSE, _DUSTY_EXTENT = 1e-15, 3e-17, 100.0
 _MAX_STEPS, _MEMORY = 300, 8
 _POPULATION_ITERATIONS = (25, 100, 400)
 
@@ -33,8 +37,8 @@ class BetheEntropy:
     """The limit of log Z / n that (1.6) gives. ``regime`` says how far it can be trusted.
 
     ``value`` is ``variable_term`` (2.4) less ``clause_term`` (2.3), and ``variance`` is that of a marginal.
-    The errors are standard errors for a population, and bounds for the grid. If ``converged`` is false, the
-    fixed point was not reached: a population gives the value of its last iterate, and the grid may give NaN.
+    The errors are standard errors for a population, and bounds for the grid. If ``converged`` is false, a population
+    gives the value of its last iterate with errors of NaN, and the grid its best value, or NaN if the law runs away.
     """
 
     k: int
@@ -88,6 +92,14 @@ def _fixed_point(
     return grid.law(outcome.point), outcome.residual, outcome.steps
 
 
+def _evaluation(values: list[float], law: GridLaw, d: float, residual: float = 0.0, steps: int = 0) -> Evaluation:
+    """The terms grow linearly in the log-odds, so mass that is cut off costs about its distance."""
+    extent, dust = law.grid.extent, _DUST_PER_CLAUSE * d
+    rounding = _ROUNDING + dust * extent + _ROUNDING_PER_CLAUSE * d * min(extent, _DUSTY_EXTENT) ** 2
+    truncation = max(0.0, law.tail_mass() - _DUST - dust) * extent
+    return Evaluation(np.array(values), 100 * residual + rounding + _DUST * extent, truncation, (law, steps))
+
+
 def _on_grid(model: Model, tolerance: float) -> tuple[Evaluation, float]:
     """The values are the entropy, both terms and the variance; the detail is the law and the steps taken."""
     start, total_steps = Grid(1.0, 1, 2).atom(0), 0
@@ -99,12 +111,9 @@ def _on_grid(model: Model, tolerance: float) -> tuple[Evaluation, float]:
             operators, model.d, start, max(tolerance / 3000, 1e-15 * (1 + model.d)), _MEMORY
         )
         variable, clause = operators.bethe_terms(law, model.d)
-        values = np.array([variable - clause, variable, clause, law.expect(lambda x: (expit(x) - 0.5) ** 2)])
+        values = [variable - clause, variable, clause, law.expect(lambda x: (expit(x) - 0.5) ** 2)]
         start, total_steps = law, total_steps + steps
-        # The terms grow linearly in the log-odds, so mass that is cut off costs about its distance.
-        truncation = law.tail_mass() * grid.extent
-        slack = 100 * residual + truncation + _ROUNDING * (1 + model.d / 100)
-        return Evaluation(values, slack, truncation > max(tolerance / 2, _DUST * grid.extent), (law, total_steps))
+        return _evaluation(values, law, model.d, residual, total_steps)
 
     spreads_for_ever = model.k == 2 and model.d >= 2 and model.beta == math.inf
     return refine(evaluate, tolerance, _extent(model), 0 if spreads_for_ever else max_half(model.k))
@@ -114,19 +123,38 @@ def _by_grid(model: Model, tolerance: float) -> BetheEntropy:
     evaluation, error = _on_grid(model, tolerance)
     converged = error <= max(tolerance, _USABLE)
     value, variable, clause, variance = evaluation.values.tolist() if error < math.inf else [math.nan] * 4
+    # Rounding must not carry a value past what is possible, and moving it back only brings it nearer the truth.
+    value, variance = min(value, first_moment_bound(model.d, model.k, model.beta)), max(variance, 0.0)
     terms = variable, error, clause, error, variance
     return BetheEntropy(model.k, model.d, model.beta, value, error, *terms, "grid", evaluation.detail[1], converged)
 
 
 def _by_population(model: Model, size: int, iterations: int, seed: int, workers: int | None) -> BetheEntropy:
-    rows = bethe_by_population(model, size, iterations, seed, workers)
-    entropy = sample_mean(rows[:, 0] - rows[:, 1])
-    variable, clause, variance, drift, frozen = column_means(rows)
-    converged = abs(drift.value) <= 4 * drift.error and not frozen.value
-    terms = variable.value, variable.error + _ROUNDING / 10, clause.value, clause.error + _ROUNDING / 10, variance.value
-    error = entropy.error + _ROUNDING / 10
+    variables, clauses, variances, drifts, frozen = bethe_by_population(model, size, iterations, seed, workers).T
+    drift, members = sample_mean(drifts, gaussian=True), replica_size(size)[1]
+    converged = abs(drift.value) <= 4 * drift.error and not frozen.any()
+    # At a small d no member may have a clause. The control variates leave the fourth power of such a clause's message.
+    message = -math.log1p(-model.strength * 2.0 ** (1 - model.k))
+    unseen = Rare(message**4 * (1 / 50 + model.d * model.k**2 / 16) / members)
+    entropy, variable, clause = (
+        sample_mean(values, unseen, gaussian=True) for values in (variables - clauses, variables, clauses)
+    )
+    rounding = _ROUNDING / 10 + _DUST_PER_CLAUSE * model.d if converged else math.nan
     return BetheEntropy(
-        model.k, model.d, model.beta, entropy.value, error, *terms, "population", iterations, converged, seed
+        k=model.k,
+        d=model.d,
+        beta=model.beta,
+        value=min(entropy.value, first_moment_bound(model.d, model.k, model.beta)),
+        error=entropy.error + rounding,
+        variable_term=variable.value,
+        variable_error=variable.error + rounding,
+        clause_term=clause.value,
+        clause_error=clause.error + rounding,
+        variance=float(variances.mean()),
+        method="population",
+        iterations=iterations,
+        converged=bool(converged),
+        seed=seed,
     )
 
 
@@ -136,24 +164,27 @@ def bethe_entropy(
     *,
     beta: float | None = None,
     method: str = "grid",
-    tolerance: float = TOLERANCE,
-    size: int = 10**6,
+    tolerance: float | None = None,
+    size: int | None = None,
     iterations: int | None = None,
     seed: Seed = None,
     workers: int | None = None,
 ) -> BetheEntropy:
     """The Bethe entropy of random k-SAT at mean degree ``d``, with soft clauses if ``beta`` is given.
 
-    The "grid" method is deterministic and refines itself to ``tolerance``. The "population" method takes
-    ``size``, ``seed``, ``workers`` and ``iterations``, which by default are 25, or more if it still drifts.
+    The "grid" method is deterministic and refines itself to ``tolerance`` (1e-10). The "population" method takes
+    ``size`` (a million) and ``iterations``, which by default are 25, or more if it still drifts.
 
     >>> round(bethe_entropy(d=1.3, k=3).value, 9)
     0.635097635
     """
     model = Model.checked(d, k, beta)
     if one_of("method", method, METHODS) == "grid":
-        return _by_grid(model, real("tolerance", tolerance, FINEST_TOLERANCE))
-    seed = resolve_seed(seed)
+        refuse_unused("with the grid method, only with a population", size=size, iterations=iterations)
+        worker_count(workers)
+        return _by_grid(model, real("tolerance", TOLERANCE if tolerance is None else tolerance, FINEST_TOLERANCE))
+    refuse_unused("with a population, whose size sets its error", tolerance=tolerance)
+    seed, size = resolve_seed(seed), SIZE if size is None else size
     for count in _POPULATION_ITERATIONS if iterations is None else [whole("iterations", iterations, 1, MAX_ITERATIONS)]:
         if (result := _by_population(model, size, count, seed, workers)).converged:
             break
@@ -207,8 +238,7 @@ def interpolation_bound(
         weights = grid.place(log_odds).weights
         operators, symmetric = Operators(model.k, model.beta, grid), grid.law((weights + weights[::-1]) / 2)
         variable, clause = operators.bethe_terms(symmetric, model.d)
-        too_narrow = operators.belief_propagation(symmetric, model.d).tail_mass() > tolerance
-        return Evaluation(np.array([variable - clause]), _ROUNDING, too_narrow)
+        return _evaluation([variable - clause], operators.belief_propagation(symmetric, model.d), model.d)
 
     evaluation, error = refine(
         evaluate, real("tolerance", tolerance, FINEST_TOLERANCE), _extent(model), max_half(model.k)

@@ -8,15 +8,16 @@ from itertools import islice
 
 import numpy as np
 
-from ksatgraph._support.errors import InputError, LimitError, inverse_temperature, one_of, real, whole
+from ksatgraph._support.errors import InputError, LimitError, inverse_temperature, one_of, real, refuse_unused, whole
 from ksatgraph._support.seeds import Seed, resolve_seed
+from ksatgraph._support.threads import worker_count
 from ksatgraph.cavity.model import Model
 from ksatgraph.cavity.operators import Operators, gap_of, max_half, sum_of_messages
 from ksatgraph.cavity.population import gaps_by_population
 from ksatgraph.cavity.thresholds import thresholds
 from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
 from ksatgraph.laws.grid import Grid, GridLaw
-from ksatgraph.laws.population import MAX_ITERATIONS, column_means
+from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, column_means
 
 MAX_THRESHOLD_K = 12
 MIN_BETA = 0.05
@@ -52,28 +53,34 @@ def boundary_gap(
     *,
     beta: float | None = None,
     method: str = "grid",
-    tolerance: float = 1e-8,
-    size: int = 10**6,
+    tolerance: float | None = None,
+    size: int | None = None,
     seed: Seed = None,
     workers: int | None = None,
 ) -> BoundaryGap:
     """How far the plus boundary moves the root's marginal on average, at the depths 1 to ``depth``.
+
+    The "grid" method takes ``tolerance`` (1e-8), and the "population" method ``size`` (a million).
 
     >>> boundary_gap(d=1.3, k=3, depth=2).gap.round(6).tolist()
     [0.238977, 0.113772]
     """
     model, depth = Model.checked(d, k, beta), whole("depth", depth, 1, MAX_ITERATIONS)
     if one_of("method", method, ("grid", "population")) == "population":
-        seed = resolve_seed(seed)
-        gaps, errors = np.array(
-            [(gap.value, gap.error) for gap in column_means(gaps_by_population(model, size, depth, seed, workers))]
-        ).T
-        return BoundaryGap(model.k, model.d, model.beta, gaps, errors, method, seed)
+        refuse_unused("with a population, whose size sets its error", tolerance=tolerance)
+        seed, size = resolve_seed(seed), SIZE if size is None else size
+        means = column_means(gaps_by_population(model, size, depth, seed, workers), size)
+        gaps, errors = np.array([(gap.value, gap.error) for gap in means]).T
+        return BoundaryGap(model.k, model.d, model.beta, np.clip(gaps, 0, 0.5), errors, method, seed)
+    refuse_unused("with the grid method, only with a population", size=size)
+    worker_count(workers)
+    tolerance = real("tolerance", 1e-8 if tolerance is None else tolerance, 1e-12)
 
     def evaluate(grid: Grid) -> Evaluation:
-        return Evaluation(np.array([gap_of(law) for law in islice(plus_laws(model, grid), depth)]), 1e-13)
+        gaps = [gap_of(law) for law in islice(plus_laws(model, grid), depth)]
+        return Evaluation(np.array(gaps), 1e-13 + 1e-15 * model.d)
 
-    evaluation, error = refine(evaluate, real("tolerance", tolerance, 1e-12), _EXTENT, max_half(model.k) // 2)
+    evaluation, error = refine(evaluate, tolerance, _EXTENT, max_half(model.k) // 2)
     return BoundaryGap(model.k, model.d, model.beta, np.clip(evaluation.values, 0, 0.5), np.full(depth, error), method)
 
 
@@ -184,6 +191,7 @@ def _threshold(k: int, beta: float) -> UniquenessThreshold:
     (_, rough), (jump, threshold) = coarse.lowest_point(), fine.lowest_point()
     error = 3 * abs(threshold - rough) + threshold * (1e-6 + 100 * fine.residual)
     branch = np.array([(fine.degree_at(gap), gap) for gap in sorted(fine.solved)])
+    branch.setflags(write=False)
     return UniquenessThreshold(
         k, beta, threshold, error, "jump" if jump else "continuous", jump, fine.instability(), branch
     )

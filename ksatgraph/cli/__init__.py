@@ -3,16 +3,19 @@
 import logging
 import logging.handlers
 import os
+import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 import click
 
 from ksatgraph._support.errors import InputError, LimitError
+from ksatgraph._support.files import failure
 from ksatgraph.cli import algorithms, cavity, counting, experiments, formulas, ising
 
-BAD_INPUT, PAST_LIMIT, INTERRUPTED, BROKEN_PIPE = 2, 3, 130, 141
+BAD_INPUT, PAST_LIMIT, BY_SIGNAL, BROKEN_PIPE = 2, 3, 128, 141
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True})
@@ -30,7 +33,17 @@ for module in (formulas, counting, algorithms, cavity, experiments, ising):
             program.add_command(member)
 
 
+def _drop_unwritten_output() -> None:
+    """Python would try it again on its way out, and fail with a status of its own."""
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _fail(status: int, message: str) -> NoReturn:
+    _drop_unwritten_output()
     click.echo(f"ksatgraph: {' '.join(message.split())}", err=True)
     sys.exit(status)
 
@@ -52,14 +65,43 @@ def _show_messages() -> Callable[[], None]:
     return show_seeds
 
 
+@contextmanager
+def _ending_like_ctrl_c(received: list[int]) -> Iterator[None]:
+    """``kill``, a job's time limit and a closed terminal unwind the program too, so that it leaves no part file."""
+
+    def interrupt(number: int, frame: object) -> NoReturn:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    taken = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _fill_closed_descriptors() -> None:
+    """Otherwise a file that is opened later takes a standard stream's place, and gets what is written there."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
 def main(arguments: list[str] | None = None) -> None:
     # The kernels bring their own threads, and nothing here gains from those of BLAS.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    show_seeds = _show_messages()
+    _fill_closed_descriptors()
+    show_seeds, signals = _show_messages(), [int(signal.SIGINT)]
     try:
-        with program.make_context("ksatgraph", sys.argv[1:] if arguments is None else list(arguments)) as context:
+        with (
+            _ending_like_ctrl_c(signals),
+            program.make_context("ksatgraph", sys.argv[1:] if arguments is None else list(arguments)) as context,
+        ):
             program.invoke(context)
-        sys.stdout.flush()
         show_seeds()
     except click.exceptions.Exit as done:
         sys.exit(done.exit_code)
@@ -68,17 +110,16 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(BAD_INPUT)
     except click.ClickException as error:
         _fail(BAD_INPUT, error.format_message())
-    except InputError as error:
-        _fail(BAD_INPUT, str(error))
-    except LimitError as error:
-        _fail(PAST_LIMIT, " ".join([str(error), *getattr(error, "__notes__", ())]))
+    except BrokenPipeError:
+        _drop_unwritten_output()
+        sys.exit(BROKEN_PIPE)
+    except (InputError, LimitError, OSError) as error:
+        known = failure(error.filename or "the system", error) if isinstance(error, OSError) else error
+        if isinstance(known, InputError):
+            _fail(BAD_INPUT, str(known))
+        _fail(PAST_LIMIT, " ".join([str(known), *getattr(known, "__notes__", ())]))
     except MemoryError:
         _fail(PAST_LIMIT, "out of memory")
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(BROKEN_PIPE)
-    except OSError as error:
-        _fail(BAD_INPUT, str(error))
     except (KeyboardInterrupt, SystemError) as error:
         # Ctrl-C arrives wrapped in a SystemError if it strikes while a kernel is returning.
         cause: BaseException | None = error
@@ -86,4 +127,4 @@ def main(arguments: list[str] | None = None) -> None:
             cause = cause.__cause__
         if not isinstance(cause, KeyboardInterrupt):
             raise
-        _fail(INTERRUPTED, "interrupted")
+        _fail(BY_SIGNAL + signals[-1], "interrupted")

@@ -6,9 +6,11 @@ from typing import Any
 import click
 
 import ksatgraph as ks
+from ksatgraph._support.errors import refuse_unused
+from ksatgraph._support.threads import worker_count
 from ksatgraph.cli import options
-from ksatgraph.cli.options import INTEGER, INTEGERS, given
-from ksatgraph.cli.output import draw, fields_of, marginal_lines, note, show
+from ksatgraph.cli.options import INTEGER, given
+from ksatgraph.cli.output import draw, echo, fields_of, marginal_lines, note, show
 
 
 def _whole(numbers: Any, infinity: float | None) -> list[float | None]:
@@ -24,6 +26,9 @@ def pure(
     formula: "ks.FactorGraph", heights: bool, output: str | None, workers: int | None, plot: str | None, as_json: bool
 ) -> None:
     """Pure literal elimination: each clause's round, and the core."""
+    if output == "-":
+        refuse_unused("while the core goes to standard output", **{"--heights": heights, "--json": as_json})
+    workers = None if workers is None else worker_count(workers)
     result, infinity = ks.pure_literal_elimination(formula), None if as_json else math.inf
     fields: dict[str, Any] = {
         "last_round": result.last_round,
@@ -43,7 +48,7 @@ def pure(
 
 @options.command("pulp f.cnf --literals=1,-7 --steps")
 @options.reads_formula
-@click.option("--literals", type=INTEGERS, required=True, help="The initial set, as in --literals=1,-7.")
+@options.collection("--literals", required=True, help="The initial set, as in --literals=1,-7.")
 @click.option("--steps", is_flag=True, help="Each clause that was picked, with the literal added for it.")
 @options.together(options.plot, options.as_json)
 def pulp(formula: "ks.FactorGraph", literals: list[int], steps: bool, plot: str | None, as_json: bool) -> None:
@@ -79,16 +84,20 @@ def boundary(
 @click.option("--marginals", is_flag=True, help="Each variable's estimated probability of being true.")
 @click.option("--damping", type=float, help="The share of the old message that an update keeps.  [default: 0]")
 @click.option("--tolerance", type=float, help="Of a message's relative change.  [default: 1e-10]")
-@click.option("--iterations", "max_iterations", type=INTEGER, help="At most this many sweeps.  [default: 1000]")
+@click.option(
+    "--iterations", "max_iterations", type=INTEGER, help="At most this many sweeps.  [default: 1000; a forest is exact]"
+)
 @options.together(options.assume, options.beta, options.plot, options.as_json)
 def bp(formula: "ks.FactorGraph", marginals: bool, plot: str | None, as_json: bool, **settings: Any) -> None:
     """Loopy Belief Propagation: estimates of log Z and the marginals."""
     result = ks.belief_propagation(formula, **given(**settings))
     show(fields_of(result, "log_z", "converged", "iterations", *["marginals"] * (marginals and as_json)), as_json)
     if marginals and not as_json:
-        click.echo("\n".join(marginal_lines(result.marginals)))
+        echo("\n".join(marginal_lines(result.marginals)))
     if not result.converged:
-        note("the messages still move, so these are not the values of a fixed point; --damping 0.5 may help")
+        advice = "more sweeps may help" if settings["max_iterations"] else "--iterations allows more sweeps"
+        advice += ", and --damping 0.5 calms messages that swing" * (settings["damping"] is None)
+        note(f"the messages still move, so these are not the values of a fixed point; {advice}")
     draw(
         plot,
         lambda: ks.draw_formula(formula) if result.marginals is None else ks.draw_marginals(formula, result.marginals),

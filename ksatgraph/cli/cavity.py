@@ -8,12 +8,19 @@ import click
 
 import ksatgraph as ks
 from ksatgraph._support.errors import InputError
+from ksatgraph._support.threads import worker_count
 from ksatgraph.cli import options
 from ksatgraph.cli.options import INTEGER, INTEGERS, given
 from ksatgraph.cli.output import draw, fields_of, note, show
 
 _method = click.option("--method", type=click.Choice(["grid", "population"]), default="grid")
 _LAWS_PER_FIGURE = 3
+_CONTRACTION = "k", "d", "contraction", "contraction_error", "proved_contraction"
+_UNCONVERGED = {
+    "grid": "where converged is no, the law is too wide for the grid: the error is larger, or there is no value at all",
+    "population": "where converged is no, the population reached no fixed point: its value is not the entropy, "
+    "and has no error",
+}
 
 
 def _models(
@@ -62,7 +69,7 @@ def bethe(
     columns = ("k", "d", "beta", "entropy", "error", "first_moment", "second_moment", "regime", "converged")
     show({"rows": rows} | given(seed=results[0].seed), as_json, columns=columns)
     if not all(result.converged for result in results):
-        note("where converged is no, the iteration reached no fixed point")
+        note(_UNCONVERGED[settings["method"]])
     if any(result.value < 0 and result.beta == math.inf for result in results):
         note("a negative upper bound means that such formulas are unsatisfiable")
     few = len({result.d for result in results}) <= _LAWS_PER_FIGURE
@@ -77,7 +84,7 @@ def _gap_table(rows: list[dict[str, Any]]) -> str:
         for row in rows
         for depth, (gap, error) in enumerate(zip(row["gap"].tolist(), row["gap_errors"].tolist(), strict=True), 1)
     ]
-    contractions = [format_table(rows, ("k", "d", "contraction", "proved_contraction"))] * ("contraction" in rows[0])
+    contractions = [format_table(rows, _CONTRACTION)] * ("contraction" in rows[0])
     return "\n\n".join([format_table(lines), *contractions])
 
 
@@ -101,8 +108,9 @@ def uniqueness(
     if contraction and beta is not None:
         raise InputError("LL* and its contraction are defined for hard clauses")
     if "d" not in models[0]:
-        if contraction or settings["depth"] is not None or settings["method"] != "grid":
-            raise InputError("--depth, --contraction and --method population go with -d")
+        if contraction or given(depth=settings["depth"], size=settings["size"]) or settings["method"] != "grid":
+            raise InputError("--depth, --contraction, --size and --method population go with -d")
+        worker_count(settings["workers"])
         found = [ks.uniqueness_threshold(**model) for model in models]
         names = "threshold", "error", "transition", "jump", "instability", "status"
         show(
@@ -118,6 +126,10 @@ def uniqueness(
     ]
     for row in rows if contraction else ():
         measured = ks.typed_contraction(row["d"], row["k"])
-        row |= {"contraction": measured.measured, "proved_contraction": measured.proved}
+        row |= {
+            "contraction": measured.measured,
+            "contraction_error": measured.error,
+            "proved_contraction": measured.proved,
+        }
     show({"rows": rows} | given(seed=gaps[0].seed), as_json, lambda: _gap_table(rows))
     draw(plot, lambda: ks.plot_gaps(gaps))

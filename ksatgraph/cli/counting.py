@@ -1,14 +1,16 @@
 """``count``, ``sample`` and ``bracket``."""
 
 import dataclasses
+import decimal
 import math
 from typing import Any
 
 import click
 
 import ksatgraph as ks
+from ksatgraph._support.errors import InputError, Interrupted, refuse_unused
 from ksatgraph.cli import options
-from ksatgraph.cli.options import INTEGER, INTEGERS, given
+from ksatgraph.cli.options import INTEGER, given
 from ksatgraph.cli.output import draw, fields_of, marginal_lines, show
 
 _engine = options.together(
@@ -24,6 +26,15 @@ _engine = options.together(
 )
 
 
+def _count_line(fields: dict[str, Any]) -> str:
+    """Without the integer, the digits that log Z vouches for."""
+    if "count" in fields or not fields["satisfiable"]:
+        return f"c s exact arb int {fields.get('count', 0)}"
+    digits = max(1, 12 - len(str(int(fields["log_z"]))))
+    with decimal.localcontext(prec=20, Emax=decimal.MAX_EMAX):
+        return f"c s approx double prec-sci {decimal.Decimal(fields['log_z']).exp():.{digits}e}"
+
+
 def _competition_lines(fields: dict[str, Any]) -> list[str]:
     """What the Model Counting Competition's tools read. Soft clauses have no count, so no such lines."""
     lines = [
@@ -36,15 +47,16 @@ def _competition_lines(fields: dict[str, Any]) -> list[str]:
             f"s {'' if fields['satisfiable'] else 'UN'}SATISFIABLE",
             "c s type mc",
             f"c s log10-estimate {fields['log_z'] / math.log(10):.15g}",
+            _count_line(fields),
         ]
-    return lines + ([f"c s exact arb int {fields['count']}"] if "count" in fields else [])
+    return lines
 
 
 @options.command("count f.cnf --log --marginals")
 @options.reads_formula
 @click.option("--log", is_flag=True, help="Only log Z, which is several times quicker than the integer.")
 @click.option("--marginals", is_flag=True, help="Each variable's probability of being true.")
-@click.option("--joint", type=INTEGERS, metavar="VARIABLES", help="The joint law of a few variables.")
+@options.collection("--joint", metavar="VARIABLES", help="The joint law of a few variables.")
 @click.option("--plan", is_flag=True, help="Show what elimination would cost, and stop.")
 @click.option("--nnf", metavar="FILE", help="Write the d-DNNF circuit in c2d's format.")
 @options.together(_engine, options.plot)
@@ -63,7 +75,10 @@ def count(
     from gmpy2 import mpz
 
     engine, marginals = given(**engine), marginals or plot is not None
+    if nnf == "-" and as_json:
+        raise InputError("with --json, the circuit needs a file")
     if plan:
+        refuse_unused("with --plan, which counts nothing", **{"--joint": joint, "--nnf": nnf, "--plot": plot})
         fields = dataclasses.asdict(ks.plan(formula, exact=not log, marginals=marginals, **engine))
         show(fields, as_json, lambda: "\n".join(f"c o {name} {value:.4g}" for name, value in fields.items()))
         return
@@ -71,7 +86,9 @@ def count(
     fields = {} if result.count is None else {"count": mpz(result.count).digits()}
     fields |= fields_of(result, "log_z", "satisfiable", "method", *["marginals"] * marginals)
     more = []
-    if joint and result.log_z > -math.inf:
+    if joint and result.log_z == -math.inf:
+        fields["joint"] = None
+    elif joint:
         law = fields["joint"] = ks.joint_marginals(formula, joint, **engine)
         more = [f"c o joint {entry:0{len(joint)}b} {value:.12g}" for entry, value in enumerate(law.ravel().tolist())]
     show(fields, as_json, lambda: "\n".join(more + _competition_lines(fields)))
@@ -92,21 +109,26 @@ def sample(formula: "ks.FactorGraph", samples: int, seed: int | None, as_json: b
     show(fields, as_json, lambda: "\n".join(" ".join(map(str, [*model, 0])) for model in fields["models"]))
 
 
-@options.command("bracket f.cnf --tolerance 1e-6 --variables 1,7")
-@options.reads_formula
-@click.option("--tolerance", type=float, help="The width per variable to stop at.  [default: 1e-5]")
-@click.option("--timeout", type=float, help="Seconds, after which the best so far is printed.  [default: 60]")
-@click.option("--max-work", type=float, help="A limit that repeats exactly; about 3e7 is a second of one core.")
-@click.option("--variables", type=INTEGERS, help="Also enclose the marginals of these.")
-@options.together(options.assume, options.beta, options.workers, options.as_json)
-def bracket(formula: "ks.FactorGraph", as_json: bool, **settings: Any) -> None:
-    """Enclose log Z of any formula in a certain interval."""
-    result = ks.bracket(formula, **given(**settings))
+def _show_bracket(result: "ks.Bracket", as_json: bool) -> None:
     fields = fields_of(result, "lower", "upper", "width", "reached", "stopped")
     # Bounds are printed in full, since rounding one to the nearest could move it past the truth.
     exact = {"lower": repr(result.lower), "upper": repr(result.upper)} | {
         f"marginal {name}": str(list(pair)) for name, pair in result.marginals.items()
     }
     show(fields | ({"marginals": result.marginals} if as_json else exact), as_json)
-    if result.stopped == "interrupt":
-        raise KeyboardInterrupt
+
+
+@options.command("bracket f.cnf --tolerance 1e-6 --variables 1,7")
+@options.reads_formula
+@click.option("--tolerance", type=float, help="The width per variable to stop at.  [default: 1e-5]")
+@click.option("--timeout", type=float, help="Seconds, after which the best so far is printed.  [default: 60]")
+@click.option("--max-work", type=float, help="A limit that repeats exactly; about 3e7 is a second of one core.")
+@options.collection("--variables", help="Also enclose the marginals of these.")
+@options.together(options.assume, options.beta, options.workers, options.as_json)
+def bracket(formula: "ks.FactorGraph", as_json: bool, **settings: Any) -> None:
+    """Enclose log Z of any formula in a certain interval."""
+    try:
+        _show_bracket(ks.bracket(formula, **given(**settings)), as_json)
+    except Interrupted as stop:
+        _show_bracket(stop.partial, as_json)
+        raise

@@ -6,9 +6,11 @@ from typing import Any
 import click
 
 import ksatgraph as ks
+from ksatgraph._support.errors import Interrupted, LimitError
+from ksatgraph._support.files import check_outputs
 from ksatgraph.cli import options
 from ksatgraph.cli.options import INTEGER, INTEGERS, given
-from ksatgraph.cli.output import draw, fields_of, note, show
+from ksatgraph.cli.output import draw, fields_of, show
 
 running = options.together(
     click.option("--samples", type=INTEGER, help="For each combination of parameters."),
@@ -32,16 +34,26 @@ def show_report(result: "ks.Report", as_json: bool, plot: str | None) -> None:
         as_json,
         lambda: str(result),
     )
-    if not result.finished:
-        note("the run is not finished; the command that began it resumes it")
     draw(plot, lambda: ks.plot_report(result))
+
+
+def run_and_show(experiment: Callable[..., "ks.Report"], as_json: bool, plot: str | None, **settings: Any) -> None:
+    """A run that ends early still shows the samples that it has."""
+    check_outputs(["-"])
+    try:
+        result = experiment(**given(**settings))
+    except (LimitError, Interrupted) as stop:
+        if stop.partial is not None and stop.partial.rows:
+            show_report(stop.partial, as_json, plot)
+        raise
+    show_report(result, as_json, plot)
 
 
 def _run(
     experiment: Callable[..., "ks.Report"], as_json: bool, plot: str | None, alpha: list[float] | None, **settings: Any
 ) -> None:
     settings["d"] = options.degrees(settings["k"], settings["d"], alpha)
-    show_report(experiment(**given(**settings)), as_json, plot)
+    run_and_show(experiment, as_json, plot, **settings)
 
 
 @options.command("verify -k 3 -d 1.3 -n 50,100 --samples 2000 --plot verify.png")

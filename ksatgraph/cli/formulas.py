@@ -3,7 +3,7 @@
 import click
 
 import ksatgraph as ks
-from ksatgraph._support.errors import InputError
+from ksatgraph._support.errors import InputError, refuse_unused
 from ksatgraph._support.files import check_outputs
 from ksatgraph.cli import options
 from ksatgraph.cli.options import INTEGER
@@ -19,7 +19,11 @@ from ksatgraph.cli.output import draw, show
 @click.option("--fixed-m", is_flag=True, help="Exactly d n / k clauses, rounded.")
 @click.option("--depth", type=INTEGER, help="A Galton-Watson tree of this depth, instead of -n.")
 @click.option("--sample", type=INTEGER, help="The formula that an experiment with this --seed drew for this sample.")
-@click.option("--base", is_flag=True, help="With --sample: the base formula of coupling, marginal-law or local-limit.")
+@click.option(
+    "--base",
+    is_flag=True,
+    help="With --sample: the base formula of coupling, marginal-law or (with -n and --depth) local-limit.",
+)
 @click.option("-o", "--output", default="-", metavar="FILE", help="Where to write DIMACS.")
 @options.together(options.seed, options.plot, options.as_json)
 def generate(
@@ -40,9 +44,9 @@ def generate(
     """Write a random formula or tree as DIMACS."""
     if alpha is not None:
         (d,) = options.degrees([k], None if d is None else [d], [alpha]) or list[float]()
-    if (n is None) == (depth is None):
+    if (n is None) == (depth is None) and not (base and n):
         raise InputError("give -n for a formula, or --depth for a tree")
-    if depth is not None and (clauses is not None or fixed_m):
+    if n is None and (clauses is not None or fixed_m):
         raise InputError("a tree has no fixed number of clauses")
     if as_json and output == "-":
         raise InputError("with --json, the formula needs -o FILE")
@@ -52,6 +56,7 @@ def generate(
         )
     check_outputs([output, plot])
     if clauses is not None:
+        refuse_unused("with --clauses", **{"--alpha" if alpha is not None else "-d": d, "--fixed-m": fixed_m})
         formula = ks.random_formula(n or 0, k=k, m=clauses, seed=seed)
     elif d is None:
         raise InputError("give the density as -d, --alpha or --clauses")

@@ -1,5 +1,7 @@
 """``broadcast`` and ``sbm``."""
 
+import functools
+import math
 from typing import Any
 
 import click
@@ -8,7 +10,7 @@ import ksatgraph as ks
 from ksatgraph._support.errors import InputError
 from ksatgraph._support.files import check_outputs
 from ksatgraph.cli import options
-from ksatgraph.cli.experiments import running, show_report
+from ksatgraph.cli.experiments import run_and_show, running
 from ksatgraph.cli.options import INTEGER, INTEGERS, NUMBERS, given
 from ksatgraph.cli.output import draw, fields_of, note, show
 
@@ -19,6 +21,19 @@ _WITHIN, _BETWEEN = (
     "n times the probability of an edge within a group.",
     "n times the probability of an edge between the groups.",
 )
+
+
+def _show_rows(fields: dict[str, Any], as_json: bool, columns: tuple[str, ...]) -> None:
+    """With the bounds on the accuracy, where they are all that is known."""
+    loose = any(math.isnan(row["accuracy"]) for row in fields["rows"])
+    if loose and not as_json:
+        rows = [row | dict(zip(("at_least", "at_most"), row["accuracy_bounds"], strict=True)) for row in fields["rows"]]
+        fields, columns = {"rows": rows}, (*columns, "at_least", "at_most")
+    show(fields, as_json, columns=columns)
+    if loose:
+        note("so near the threshold the iteration does not settle, and only bounds on the accuracy are known")
+    if any(math.isnan(row["error"]) for row in fields["rows"]):
+        note("where converged is no, the population reached no fixed point, and its values have no error")
 
 
 @options.command("broadcast --degree poisson:3 --delta 0.05:0.25:0.05 --survey bec:0.9")
@@ -50,11 +65,14 @@ def broadcast(
         )
         rows.append({"delta": flip} | fields_of(result, *names) | {"threshold": ks.kesten_stigum_threshold(degree)})
     columns = "delta", "accuracy", "error", "entropy", "information", "growth", "threshold", "converged"
-    show({"degree": degree, "survey": survey, "rows": rows} | given(seed=result.seed), as_json, columns=columns)
+    _show_rows({"degree": degree, "survey": survey, "rows": rows} | given(seed=result.seed), as_json, columns)
+
+    where = given(leaves=settings.get("leaves"), depth=settings.get("depth"))
+    curve = functools.partial(ks.broadcast, degree, survey=survey, tolerance=2e-3, **where)
     draw(
         plot,
         lambda: (
-            ks.plot_sweep(rows, ("delta",))
+            ks.plot_sweep(rows, ("delta",), curve)
             if len(rows) > 1
             else ks.plot_broadcast(ks.TreeOperator(degree, delta[0], survey))
         ),
@@ -76,8 +94,10 @@ def theory(
     """The best possible accuracy, the entropy and the information."""
     results = [ks.sbm_theory(within, between, survey, workers=workers) for within in a for between in b]
     rows = [given(**vars(result)) for result in results]
-    show({"rows": rows}, as_json, columns=("a", "b", "signal", "accuracy", "entropy", "information", "error"))
-    draw(plot, lambda: ks.plot_sweep(rows, ("a", "b")))
+    _show_rows({"rows": rows}, as_json, ("a", "b", "signal", "accuracy", "entropy", "information", "error"))
+    draw(
+        plot, lambda: ks.plot_sweep(rows, ("a", "b"), functools.partial(ks.sbm_optimum, survey=survey, tolerance=2e-3))
+    )
 
 
 @options.command("sbm generate -a 5 -b 1 -n 10000 -o g.edges --labels g.labels", "generate", sbm)
@@ -166,6 +186,6 @@ def recover(
 @click.option("-n", type=INTEGERS, help="Nodes.")
 @click.option("--learn", is_flag=True, help="Hide a and b from the algorithm.")
 @options.together(_survey, running)
-def accuracy(as_json: bool, plot: str | None, **settings: Any) -> None:
+def accuracy(**settings: Any) -> None:
     """An experiment: measured accuracy against the optimum, across the threshold."""
-    show_report(ks.sbm_accuracy(**given(**settings)), as_json, plot)
+    run_and_show(ks.sbm_accuracy, **settings)

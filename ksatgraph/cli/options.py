@@ -1,7 +1,9 @@
 """The options that several commands share."""
 
 import functools
+import logging
 import math
+from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -56,8 +58,29 @@ def together(*decorators: Decorator) -> Decorator:
     return lambda function: functools.reduce(lambda inner, decorator: decorator(inner), reversed(decorators), function)
 
 
+class _Command(click.Command):
+    """Of an option that is given twice click keeps the last, as is usual. This says so."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        for option, times in Counter(self.make_parser(context).parse_args(list(arguments))[2]).items():
+            if times > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                logging.getLogger("ksatgraph").info(
+                    f"{option.opts[-1]} is given {times} times, and the last one counts"
+                )
+        return super().parse_args(context, arguments)
+
+
 def command(example: str, name: str | None = None, group: Any = click) -> Decorator:
-    return group.command(name, epilog=f"\b\nExample:\n  ksatgraph {example}")
+    return group.command(name, cls=_Command, epilog=f"\b\nExample:\n  ksatgraph {example}")
+
+
+def collection(*names: str, **settings: Any) -> Decorator:
+    """An option that names literals or variables. Given twice, it names those of both."""
+
+    def join(context: click.Context, parameter: click.Parameter, lists: tuple[list[int], ...]) -> list[int] | None:
+        return [number for own in lists for number in own] or None
+
+    return click.option(*names, type=INTEGERS, multiple=True, callback=join, **settings)
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -98,7 +121,8 @@ def reads_formula(function: Callable[..., Any]) -> Any:
     @click.option("--plain", is_flag=True, help="Ignore weights and projections.")
     @functools.wraps(function)
     def wrapper(file: str, ignore_header: bool, plain: bool, **options: Any) -> None:
-        check_outputs([options.get("nnf"), options.get("output")], [file])
+        outputs = [options.get(name) for name in ("nnf", "output", "plot")]
+        check_outputs(outputs, [file])
         function(ks.read_dimacs(file, ignore_header=ignore_header, plain=plain), **options)
 
     return wrapper
@@ -106,10 +130,10 @@ def reads_formula(function: Callable[..., Any]) -> Any:
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 plot = click.option("--plot", metavar="FILE", callback=_check_figure, help="Draw the result to a PNG, PDF or SVG file.")
-seed = click.option("--seed", type=INTEGER, help="Fix every random choice.")
-workers = click.option("--workers", type=INTEGER, help="Cores to use.  [default: all]")
+seed = click.option("--seed", type=INTEGER, help="Fix every random choice, if there is any.")
+workers = click.option("--workers", type=INTEGER, help="The most cores to use.  [default: all]")
 timeout = click.option("--timeout", type=float, help="Seconds, compilation left out.")
-assume = click.option("--assume", type=INTEGERS, metavar="LITERALS", help="Fix literals, as in --assume=1,-7.")
+assume = collection("--assume", metavar="LITERALS", help="Fix literals, as in --assume=1,-7.")
 beta = click.option("--beta", type=float, help="Make clauses soft: a violated one weighs exp(-beta).")
 betas = click.option("--beta", type=NUMBERS, help="Make clauses soft: a violated one weighs exp(-beta).")
 population = together(

@@ -4,15 +4,20 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-import click
-
 import ksatgraph as ks
+from ksatgraph._support.files import writing
 
 _SHOWN = 40
 
 
 def note(message: str) -> None:
     logging.getLogger("ksatgraph").info(message)
+
+
+def echo(text: str) -> None:
+    with writing("-") as output:
+        output.write(text.encode())
+        output.write(b"\n")
 
 
 def fields_of(result: Any, *names: str) -> dict[str, Any]:
@@ -26,14 +31,14 @@ def show(
     from ksatgraph._support.tables import format_table, format_value, to_json
 
     if as_json:
-        click.echo(to_json(fields))
+        echo(to_json(fields))
     elif text:
-        click.echo(text())
+        echo(text())
     elif "rows" in fields:
-        click.echo(format_table(fields["rows"], columns))
+        echo(format_table(fields["rows"], columns))
     else:
         width = max(map(len, fields))
-        click.echo("\n".join(f"{name:{width}}  {format_value(value, _SHOWN)}" for name, value in fields.items()))
+        echo("\n".join(f"{name:{width}}  {format_value(value, _SHOWN)}" for name, value in fields.items()))
 
 
 def marginal_lines(marginals: Any, prefix: str = "") -> list[str]:

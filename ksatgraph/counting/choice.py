@@ -23,6 +23,7 @@ _CHEAP_SECONDS, _UNTIMED_SECONDS = 0.2, 10.0
 _LARGEST_TRIED = 500_000
 _FEW_BITS, _FEW_MODELS = 7, 500
 _NARROW = 8
+_LAST_TRY_SECONDS, _LAST_TRY_VALUES = 2.0, 3_000_000
 _BITS_PER_WIDTH = 1.4
 _UNIFORM_SHARE = 0.9
 _RANDOM_SEARCH_VARIABLES = 400
@@ -33,8 +34,13 @@ def check_method(method: str, beta: float) -> None:
     one_of("method", method, METHODS)
     if beta < math.inf and method not in ("auto", "elimination"):
         raise InputError(f"the {method} engine counts models only; soft clauses need elimination")
-    if method == "ddnnf":
-        ddnnf.require()
+    if method in ("search", "ddnnf"):
+        (search if method == "search" else ddnnf).require()
+
+
+def can_search() -> bool:
+    """Whether there is an outside counter for dense formulas. Both are extras."""
+    return search.is_installed() or ddnnf.can_run()
 
 
 def _search_allowance(elimination: Elimination) -> float:
@@ -61,31 +67,49 @@ def _settled_by_enumeration(residual: Residual, budget: Budget, predicted: float
     return enumeration if enumeration.attempt(min(predicted / 8, _CHEAP_SECONDS), most) else None
 
 
-def _automatic(residual: Residual, budget: Budget, exact: bool, keep: bool, repeatable: bool) -> Engine:
-    elimination = Elimination(residual, budget, exact=exact, keep=keep)
-    planner, compiles = elimination.planner, keep and ddnnf.is_installed()
-    planner.improve(longest_round=_FIRST_ROUND_SECONDS)
-    if planner.seconds < _CHEAP_SECONDS or planner.width <= _NARROW or residual.beta < math.inf:
-        return elimination
-    if enumeration := _settled_by_enumeration(residual, budget, planner.seconds):
-        return enumeration
-    if not (compiles or search.is_installed()):
-        return elimination
-    outside = ddnnf.Ddnnf(residual, budget, keep=True) if compiles else search.Search(residual, budget)
+def _listed_as_last_resort(elimination: Elimination) -> Engine | None:
+    """Gates fix most variables of a circuit, so it may have few models where the first moment expects many."""
+    residual = elimination.residual
+    most = _LAST_TRY_VALUES // residual.clauses.n
+    if most < _FEW_MODELS or residual.clauses.m > _LARGEST_TRIED or elimination.within_reach:
+        return None
+    enumeration = Enumeration(residual, elimination.budget)
+    return enumeration if enumeration.attempt(_LAST_TRY_SECONDS, most) else None
+
+
+def _outside_winner(elimination: Elimination, keep: bool, repeatable: bool) -> Engine | None:
+    """An outside counter that finished within its trial, or if no clock may be read, one that is likely to."""
+    residual, budget = elimination.residual, elimination.budget
+    compiles = ddnnf.can_run() and (keep or not search.is_installed())
+    outside = ddnnf.Ddnnf(residual, budget, keep=keep) if compiles else search.Search(residual, budget)
     allowance = _search_allowance(elimination)
-    if planner.seconds > elimination.allowed_seconds:
+    if elimination.planner.seconds > elimination.allowed_seconds:
         allowance = min(allowance, budget.timeout or DEFAULT_SECONDS)
     elif keep and not compiles:
         allowance /= residual.clauses.n
     if repeatable:
-        return outside if allowance > _UNTIMED_SECONDS else elimination
+        return outside if allowance > _UNTIMED_SECONDS else None
     try:
-        if allowance > _CHEAP_SECONDS and outside.attempt(allowance):
-            return outside
+        return outside if allowance > _CHEAP_SECONDS and outside.attempt(allowance) else None
     except LimitError:
         # A trial that ran out of memory leaves elimination, which can be sliced; one that ran out of time, nothing.
         budget.check()
-    return elimination
+        return None
+
+
+def _automatic(residual: Residual, budget: Budget, exact: bool, keep: bool, repeatable: bool) -> Engine:
+    elimination = Elimination(residual, budget, exact=exact, keep=keep)
+    planner = elimination.planner
+    planner.improve(longest_round=_FIRST_ROUND_SECONDS)
+    narrow = planner.width <= _NARROW and planner.seconds < math.inf
+    if planner.seconds < _CHEAP_SECONDS or narrow or residual.beta < math.inf:
+        return elimination
+    return (
+        _settled_by_enumeration(residual, budget, planner.seconds)
+        or (_outside_winner(elimination, keep, repeatable) if can_search() else None)
+        or _listed_as_last_resort(elimination)
+        or elimination
+    )
 
 
 def choose_engine(

@@ -1,6 +1,8 @@
 """Decision-DNNF circuits as d4 writes them: reading, marginals, samples, and export in the c2d format."""
 
+import functools
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -97,38 +99,75 @@ def draw_models(
                     model[abs(literal) - 1] = literal > 0
 
 
+class _C2dLines:
+    """The nodes of a circuit in c2d's format, each with the variables below it as the bits of an integer."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.scopes: list[int] = []
+        self.arcs = 0
+        self._known: dict[str, int] = {}
+
+    def _add(self, line: str, scope: int, arcs: int) -> int:
+        if self._known.setdefault(line, len(self.lines)) == len(self.lines):
+            self.lines.append(line)
+            self.scopes.append(scope)
+            self.arcs += arcs
+        return self._known[line]
+
+    def _scope(self, nodes: list[int]) -> int:
+        return functools.reduce(operator.or_, map(self.scopes.__getitem__, nodes), 0)
+
+    def _gate(self, head: str, children: list[int]) -> int:
+        return self._add(" ".join(map(str, [head, len(children), *children])), self._scope(children), len(children))
+
+    def literal(self, literal: int) -> int:
+        return self._add(f"L {literal}", 1 << abs(literal), 0)
+
+    def conjunction(self, children: list[int]) -> int:
+        return children[0] if len(children) == 1 else self._gate("A", children)
+
+    def widened(self, node: int, scope: int) -> int:
+        """The node, and ``x or not x`` for each variable of the scope that it lacks."""
+        lacking = np.frombuffer(f"{scope & ~self.scopes[node]:b}".encode()[::-1], np.uint8) == ord("1")
+        free = (self._gate(f"O {x}", [self.literal(x), self.literal(-x)]) for x in np.flatnonzero(lacking).tolist())
+        return self.conjunction([node, *free])
+
+    def disjunction(self, decided: int, children: list[int]) -> int:
+        """A smooth one: all its children have the same variables."""
+        scope = self._scope(children)
+        return self._gate(f"O {decided}", [self.widened(child, scope) for child in children])
+
+
 def c2d_text(circuit: Circuit, variables: list[int], fixed: list[int], n: int) -> str:
-    """The circuit in c2d's format, with variable ``i`` renamed ``variables[i - 1]`` and the fixed literals added."""
-    lines: list[str] = []
-    arcs = 0
-    literal_lines: dict[int, int] = {}
-    node_lines: dict[int, int] = {}
+    """A smooth circuit over all ``n`` variables in c2d's format.
+
+    Variable ``i`` is renamed ``variables[i - 1]``, and the fixed literals are added.
+    """
+    output = _C2dLines()
+    finished: dict[int, int] = {}
     branches: dict[int, list[tuple[int, list[int]]]] = {}
 
-    def emit(head: str, children: list[int]) -> int:
-        nonlocal arcs
-        arcs += len(children)
-        lines.append(" ".join(map(str, [head, len(children), *children])))
-        return len(lines) - 1
-
-    def conjunction(child: int, literals: list[int]) -> int:
-        for literal in literals:
-            if literal_lines.setdefault(literal, len(lines)) == len(lines):
-                lines.append(f"L {literal}")
-        return emit("A", [*map(literal_lines.__getitem__, literals), child]) if literals else child
-
     def finish(node: int) -> int:
-        if node not in node_lines:
+        if node not in finished:
             own = branches.pop(node, [])
+            children = [child for child, _ in own]
             decided = [abs(literal) for literal in own[0][1] if -literal in own[1][1]] if len(own) == 2 else []
             is_or = circuit.kinds[node] == FALSE or (circuit.kinds[node] == OR and len(own) != 1)
-            node_lines[node] = emit(f"O {decided[0] if decided else 0}" if is_or else "A", [line for line, _ in own])
-        return node_lines[node]
+            finished[node] = (
+                output.disjunction(decided[0] if decided else 0, children) if is_or else output.conjunction(children)
+            )
+        return finished[node]
+
+    def along(child: int, literals: list[int]) -> int:
+        return output.conjunction([*map(output.literal, literals), finish(child)])
 
     starts, rows = circuit.starts.tolist(), circuit.rows.tolist()
     for edge in circuit.edges.tolist():
         parent, child, *local = rows[starts[edge] : starts[edge + 1]]
         literals = [variables[literal - 1] if literal > 0 else -variables[-literal - 1] for literal in local]
-        branches.setdefault(parent, []).append((conjunction(finish(child), literals), literals))
-    conjunction(finish(ROOT), fixed)
-    return "\n".join([f"nnf {len(lines)} {arcs} {n}", *lines, ""])
+        branches.setdefault(parent, []).append((along(child, literals), literals))
+    root = output.widened(along(ROOT, fixed), 2 ** (n + 1) - 2)
+    # The format takes its last line for the root.
+    last = [f"A 1 {root}"] * (root < len(output.lines) - 1)
+    return "\n".join([f"nnf {len(output.lines) + len(last)} {output.arcs + len(last)} {n}", *output.lines, *last, ""])

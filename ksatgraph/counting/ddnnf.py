@@ -7,21 +7,34 @@ import gmpy2
 import numpy as np
 
 from ksatgraph._support.budget import Budget
-from ksatgraph._support.errors import InputError
+from ksatgraph._support.errors import InputError, LimitError
+from ksatgraph._support.memory import address_space_limit, format_size
 from ksatgraph.algorithms.residual import Residual
 from ksatgraph.counting.circuit import Circuit, c2d_text, circuit_marginals, draw_models, parse_circuit
 from ksatgraph.counting.engine import Engine
 from ksatgraph.counting.outside import run_outside
 from ksatgraph.graphs.adjacency import group_by
 
+# d4 1.0 reserves this much for the smallest formula, and crashes without it.
+_ADDRESS_SPACE = 6.5e9
+
 
 def is_installed() -> bool:
     return importlib.util.find_spec("py_d4") is not None
 
 
+def can_run() -> bool:
+    return is_installed() and address_space_limit() >= _ADDRESS_SPACE
+
+
 def require() -> None:
     if not is_installed():
         raise InputError("the ddnnf engine needs d4: run  pip install d4solver  (it has builds for x86-64 only)")
+    if not can_run():
+        raise LimitError(
+            f"d4 reserves address space in pages of 4 GB and needs {format_size(_ADDRESS_SPACE)} of it, "
+            f"but ulimit -v allows {format_size(address_space_limit())}"
+        )
 
 
 class Ddnnf(Engine):

@@ -1,6 +1,7 @@
 """Running an outside counter in a child process, since neither can be interrupted or limited otherwise."""
 
 import contextlib
+import logging
 import math
 import os
 import pickle
@@ -11,19 +12,29 @@ from typing import Any
 
 import psutil
 
-from ksatgraph._support.budget import POLL_SECONDS, Budget
+from ksatgraph._support.budget import POLL_SECONDS, Budget, format_duration
 from ksatgraph._support.errors import LimitError
 from ksatgraph._support.jit import working_clock
 from ksatgraph._support.memory import format_size
 from ksatgraph._support.progress import progress_bar
 from ksatgraph.formula.clauses import Clauses
 
+_QUIET_SECONDS = 4.0
+
+
+def _announce(counter: str, seconds: float) -> None:
+    limit = f"for up to {format_duration(seconds)}" if seconds < math.inf else "without a limit"
+    logging.getLogger("ksatgraph").info(
+        f"trying {counter} {limit}, since its time cannot be predicted; "
+        "a timeout ends that sooner, and bracket gives certain bounds on log Z"
+    )
+
 
 def run_outside(counter: str, clauses: Clauses, request: Any, budget: Budget, allowance: float = math.inf) -> Any:
     """Return the child's answer, or None once ``allowance`` seconds have passed. No process is left behind."""
     command = [sys.executable, "-P", "-m", "ksatgraph.counting.outside_child", str(os.getpid())]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    end = working_clock() + allowance
+    start, announced, limit = working_clock(), False, min(allowance, budget.seconds_left())
     with tempfile.TemporaryFile() as job, progress_bar(counter, None) as bar:
         pickle.dump((counter, clauses.n, clauses.starts.tobytes(), clauses.literals.tobytes(), request), job)
         job.seek(0)
@@ -34,15 +45,19 @@ def run_outside(counter: str, clauses: Clauses, request: Any, budget: Budget, al
                 while (output := _output(child)) is None:
                     budget.check()
                     bar.update()
-                    if working_clock() > end:
+                    if working_clock() > start + allowance:
                         return None
+                    if not announced and working_clock() > start + _QUIET_SECONDS:
+                        _announce(counter, limit)
+                        announced = True
                     if psutil.Process(child.pid).memory_info().rss > budget.memory:
                         raise LimitError(f"out of memory: {counter} passed the limit of {format_size(budget.memory)}")
             finally:
                 child.kill()
     if child.returncode:
         last_words = output[1].decode(errors="replace").strip().rpartition("\n")[2].strip()
-        raise LimitError(f"{counter} stopped with status {child.returncode}, perhaps out of memory: {last_words}")
+        ending = f"failed: {last_words}" if child.returncode > 0 else f"was killed, perhaps out of memory. {last_words}"
+        raise LimitError(f"{counter} {ending}")
     return pickle.loads(output[0])
 
 

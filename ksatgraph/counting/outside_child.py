@@ -35,13 +35,15 @@ def d4(n: int, clauses: list[list[int]], circuit: bool) -> tuple[str, str]:
 
 def main() -> None:
     follow_parent(int(sys.argv[1]))
+    # Ganak hands its count over as decimal text.
+    sys.set_int_max_str_digits(0)
     # Both counters print, so the answer gets a descriptor of its own.
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         counter, n, starts, literal_bytes, request = pickle.load(sys.stdin.buffer)
         literals = array("i", literal_bytes).tolist()
         clauses = [literals[start:end] for start, end in pairwise(array("i", starts))]
-        pickle.dump((ganak if counter == "ganak" else d4)(n, clauses, request), answer)
+        pickle.dump((ganak if counter == "Ganak" else d4)(n, clauses, request), answer)
     os._exit(0)
 
 

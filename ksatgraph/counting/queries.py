@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import networkx as nx
 import numpy as np
@@ -19,7 +19,7 @@ from ksatgraph.counting.ddnnf import Ddnnf
 from ksatgraph.counting.elimination.engine import Elimination
 from ksatgraph.counting.elimination.planner import Plan
 from ksatgraph.counting.engine import log_of_count
-from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
+from ksatgraph.formula.factor_graph import ByNode, FactorGraph, Literal, as_factor_graph
 
 MAX_JOINT_VARIABLES = 12
 MAX_SAMPLED_VALUES = 100_000_000
@@ -76,7 +76,7 @@ class Count:
     log_z: float
     satisfiable: bool | None
     method: str
-    marginals: Any = field(default=None, repr=False)
+    marginals: ByNode | None = field(default=None, repr=False)
 
 
 def count(
@@ -145,8 +145,8 @@ def log_partition(formula: nx.Graph, **options: Unpack[Options]) -> float:
     return count(formula, exact=False, **options).log_z
 
 
-def marginals(formula: nx.Graph, **options: Unpack[Options]) -> Any:
-    """Each variable's probability of being true: an array, or a dict if the variables have other names.
+def marginals(formula: nx.Graph, **options: Unpack[Options]) -> ByNode:
+    """Each variable's probability of being true: an array if they are ``1, ..., n``, else a dict by name.
 
     Raises `InputError` if there is no model.
     """
@@ -215,6 +215,8 @@ def sample(formula: nx.Graph, samples: int = 1, *, seed: Seed = None, **options:
 
 def plan(formula: nx.Graph, *, exact: bool = True, marginals: bool = False, **options: Unpack[Options]) -> Plan:
     """What `count` would cost by elimination, without running it."""
+    if options.get("method", "auto") not in ("auto", "elimination"):
+        raise InputError("only elimination has a plan; the other engines' time cannot be predicted")
     query = _Query(formula, **options)
     if query.residual is None:
         return Plan(width=0, operations=0, memory=0, seconds=0)

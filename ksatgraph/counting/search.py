@@ -20,17 +20,23 @@ def is_installed() -> bool:
     return importlib.util.find_spec("pyganak") is not None
 
 
+def require() -> None:
+    if not is_installed():
+        raise InputError(
+            "the search engine needs Ganak: run  pip install pyganak  (it has no build for some platforms)"
+        )
+
+
 class Search(Engine):
     name = "search"
 
     def __init__(self, residual: Residual, budget: Budget) -> None:
         super().__init__(residual, budget)
-        if not is_installed():
-            raise InputError("the search engine needs pyganak, which has no build for this platform")
+        require()
         self._count: int | None = None if residual.clauses.n else 1
 
     def _counts(self, assumptions: list[list[int]], allowance: float = math.inf) -> list[int]:
-        return run_outside("ganak", self.residual.clauses, assumptions, self.budget, allowance)
+        return run_outside("Ganak", self.residual.clauses, assumptions, self.budget, allowance)
 
     def attempt(self, allowance: float) -> bool:
         """Count for at most this many seconds, and say whether that was enough."""

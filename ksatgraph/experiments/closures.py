@@ -5,11 +5,13 @@ from typing import Unpack
 import numpy as np
 
 from ksatgraph._support.errors import InputError
+from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.pulp import closure_sizes, height, heights
 from ksatgraph.cavity.thresholds import height_law
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, means, numbered, series
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, numbered, series
 from ksatgraph.experiments.formulas import Numbers, draw, ensemble_points
+from ksatgraph.experiments.rare import core_flip
 from ksatgraph.experiments.runner import RunOptions, run
 
 HEIGHTS = 10
@@ -31,14 +33,26 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
     return sample | numbered("size_tail", (np.mean(sizes > size) for size in SIZE_POINTS))
 
 
+def _failures(point: Point, typical_size: float) -> list[Rare]:
+    """By the share of literals that end in a contradiction: a few by short cycles, or many in a core."""
+    if "n" not in point:
+        return []
+    k, literals = point["k"], 2 * point["n"]
+    # A closure must come back to one clause k - 1 times. The factor is three to ten times what simulation shows.
+    cycles = literals * (typical_size * point["d"] / literals) ** (k - 1) / (4 if k == 2 else 50)
+    return [Rare(2 / literals, min(1.0, cycles)), core_flip(point)]
+
+
 def _summarise(point: Point, columns: Columns) -> Row:
     law = height_law(point["d"], point["k"], HEIGHTS)[1:]
     law[point.get("depth", HEIGHTS) :] = 0
-    row = (
-        means(columns, "size", "size_moment", "contradictions")
-        | series(columns, "height_tail")
-        | series(columns, "size_tail")
-    )
+    literals, typical = 2 * point.get("n", 1), float(np.median(columns["size"]))
+    failures, few = _failures(point, typical), Rare(min(1.0, 4 / literals))
+    row: Row = {}
+    for name, power in (("size", 1), ("size_moment", 1.5), ("contradictions", 0)):
+        failed = (Rare(event.size * literals**power, event.chance) for event in failures)
+        row |= mean_of(columns, name, Rare(few.size * (2 * typical) ** power), *failed)
+    row |= series(columns, "height_tail", few, *failures) | series(columns, "size_tail", few, *failures)
     return row | {"error": row["size_error"], "height_law": law.tolist(), "size_points": SIZE_POINTS}
 
 
@@ -48,7 +62,7 @@ _TABLES = (
     (*_PARAMETERS, "height_tail"),
     (*_PARAMETERS, "height_law"),
 )
-EXPERIMENT = Experiment("closures", _measure, _summarise, _TABLES)
+EXPERIMENT = Experiment("closures", _measure, _summarise, lambda rows: _TABLES)
 
 
 def closures(

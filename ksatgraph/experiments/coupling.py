@@ -6,13 +6,15 @@ from typing import Unpack
 import numpy as np
 
 from ksatgraph._support.errors import whole
-from ksatgraph._support.estimates import controlled_mean
+from ksatgraph._support.estimates import Rare, controlled_mean
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.pulp import pulp
 from ksatgraph.counting.queries import count, log_partition
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, means, numbered, series
+from ksatgraph.experiments.entropies import needing_exact_counts
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, numbered, series
 from ksatgraph.experiments.formulas import Numbers, countable_sizes, draw, ensemble_points
 from ksatgraph.experiments.limits import bethe_limit
+from ksatgraph.experiments.rare import clause_cost, contradiction
 from ksatgraph.experiments.runner import RunOptions, run
 from ksatgraph.formula.coupling import extend
 from ksatgraph.formula.factor_graph import FactorGraph
@@ -20,6 +22,7 @@ from ksatgraph.laws.degrees import Poisson
 
 TAIL_POINTS = (0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 1.0, 1.5, 2.0, 3.0)
 _SIDES = ("clause", "variable")
+_PRONE_SHARE = 1 / 8
 
 
 def _log_product(clauses: np.ndarray, marginals: np.ndarray) -> float:
@@ -45,12 +48,13 @@ def _pulp_bound(base: FactorGraph, side: str, new: np.ndarray) -> float:
     return max(pulp(base, chosen).size, side == "variable") * math.log(2)
 
 
+@needing_exact_counts()
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
     """Averages over the extensions of one base formula, which is the independent unit, and the first by itself."""
     base, k = draw(point, rng), point["k"]
     counted = count(base, exact=False, marginals=True, workers=1)
     halves = np.full(base.n, 0.5)
-    marginals = counted.marginals if counted.satisfiable else halves
+    marginals = np.asarray(counted.marginals) if counted.satisfiable else halves
     extensions = [extend(base, point["d"], k, rng) for _ in range(point["extensions"])]
     sample: dict[str, float] = {"unsatisfiable": not counted.satisfiable}
     for side in _SIDES:
@@ -94,13 +98,18 @@ def _summarise(point: Point, columns: Columns) -> Row:
     limit = bethe_limit(point["d"], point["k"])
     controls = np.column_stack([columns[f"{side}_control"] for side in _SIDES]) - _control_means(point["d"], point["k"])
     corrected = np.column_stack([columns[f"{side}_ratio"] for side in _SIDES]) - controls
+    # A rare event strikes one extension, or with a base formula that is prone to it, a good share of them.
+    share, refuted = max(1 / point["extensions"], _PRONE_SHARE), contradiction(point)
+    kill, overlap = Rare(share * refuted.size, refuted.chance / share), Rare(share * 2 * clause_cost(point))
+    large = Rare(share * refuted.size**1.5, kill.chance)
     row: Row = {}
     for side, values, expected in zip(_SIDES, corrected.T, (limit.clause_term, limit.variable_term), strict=True):
-        term = controlled_mean(values, controls)
+        term = controlled_mean(values, controls, kill, overlap)
         row |= {f"{side}_term": term.value, f"{side}_error": term.error, f"{side}_limit": expected}
-        row |= means(columns, *(f"{side}_{name}" for name in ("moment", "killed", "product_gap")))
-        row |= series(columns, f"{side}_tail") | {f"{side}_over_bound": int(columns[f"{side}_over_bound"].sum())}
-    difference = controlled_mean(corrected[:, 1] - corrected[:, 0], controls)
+        row |= mean_of(columns, f"{side}_moment", large, overlap) | mean_of(columns, f"{side}_killed", Rare(share))
+        row |= mean_of(columns, f"{side}_product_gap", kill, overlap) | series(columns, f"{side}_tail", Rare(share))
+        row |= {f"{side}_over_bound": int(columns[f"{side}_over_bound"].sum())}
+    difference = controlled_mean(corrected[:, 1] - corrected[:, 0], controls, kill, overlap)
     row |= {"difference": difference.value, "error": difference.error, "bethe": limit.value, "regime": limit.regime}
     return row | {"tail_points": TAIL_POINTS, "unsatisfiable": int(columns["unsatisfiable"].sum())}
 
@@ -117,7 +126,7 @@ _TABLES = (
         for side in _SIDES
     ),
 )
-EXPERIMENT = Experiment("coupling", _measure, _summarise, _TABLES)
+EXPERIMENT = Experiment("coupling", _measure, _summarise, lambda rows: _TABLES)
 
 
 def coupling(

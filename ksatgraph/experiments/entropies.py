@@ -1,19 +1,24 @@
 """One sample's log Z, counted or bounded with an effort that is limited by operations and so repeats."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from ksatgraph._support.budget import Budget
-from ksatgraph._support.errors import inverse_temperature, one_of, real
+from ksatgraph._support.errors import LimitError, inverse_temperature, one_of, real, refuse_unused
+from ksatgraph._support.estimates import Rare, sample_mean
+from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.residual import NOTHING_ASSUMED, residual_of
-from ksatgraph.counting.bounds.bracket import bracket
-from ksatgraph.counting.choice import METHODS, check_method
-from ksatgraph.counting.elimination.engine import Elimination
+from ksatgraph.counting.bounds.bracket import TOLERANCE, bracket
+from ksatgraph.counting.choice import METHODS, can_search, check_method
+from ksatgraph.counting.elimination.engine import Elimination, OutOfReach
 from ksatgraph.counting.elimination.tree import predicted_seconds
 from ksatgraph.counting.enumeration import Enumeration
 from ksatgraph.counting.queries import log_partition
-from ksatgraph.experiments.experiment import Point
+from ksatgraph.experiments.experiment import Columns, Point
 from ksatgraph.experiments.formulas import Numbers, countable_sizes, draw, ensemble_points
 from ksatgraph.formula.factor_graph import FactorGraph
 
@@ -30,11 +35,34 @@ def counting_points(k: Numbers, d: Numbers, n: Numbers | None, beta: Numbers | N
     return points
 
 
-def counting_options(points: list[Point], method: str, fixed_m: bool, max_operations: float, tolerance: float) -> Point:
+def counting_options(
+    points: list[Point],
+    fixed_m: bool,
+    method: str = "auto",
+    max_operations: float | None = None,
+    tolerance: float | None = None,
+) -> Point:
     if one_of("method", method, (*METHODS, "bracket")) != "bracket":
         check_method(method, inverse_temperature(points[0].get("beta")))
-    limits = {"max_operations": real("max_operations", max_operations), "tolerance": real("tolerance", tolerance)}
-    return {"method": method, "fixed_m": fixed_m} | limits
+    if method not in ("auto", "elimination"):
+        unused = {"max_operations": max_operations, "tolerance": None if method == "bracket" else tolerance}
+        refuse_unused(f"with the method {method}", **unused)
+    return {
+        "method": method,
+        "fixed_m": fixed_m,
+        "max_operations": real("max_operations", MAX_OPERATIONS if max_operations is None else max_operations),
+        "tolerance": real("tolerance", TOLERANCE if tolerance is None else tolerance),
+    }
+
+
+@contextmanager
+def needing_exact_counts() -> Iterator[None]:
+    """Around a measurement that cannot make do with bounds, where the advice for a single count would not help."""
+    try:
+        yield
+    except OutOfReach as error:
+        hint = "" if can_search() else ", or for dense formulas run  pip install pyganak"
+        raise LimitError(f"out of reach: this experiment needs exact counts; choose a smaller -n{hint}") from error
 
 
 def _exact(formula: FactorGraph, point: Point, beta: float) -> float | None:
@@ -50,11 +78,13 @@ def _exact(formula: FactorGraph, point: Point, beta: float) -> float | None:
     others_apply = method == "auto" and beta == math.inf and limit >= MAX_OPERATIONS
     if (
         others_apply
+        and can_search()
         and elimination.planner.seconds > 1
         and residual.clauses.n <= _SEARCHED_VARIABLES
         and residual.expected_bits <= _SEARCHED_BITS
     ):
-        return log_partition(formula, workers=1)
+        with suppress(OutOfReach):
+            return log_partition(formula, workers=1)
     if elimination.planner.operations <= limit:
         return elimination.log_partition() + residual.log_factor
     dense = beta == math.inf and residual.density > 0.5
@@ -81,15 +111,42 @@ def measure_entropy(point: Point, rng: np.random.Generator) -> dict[str, float]:
     }
 
 
-def entropy_samples(point: Point, columns: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The middle of each sample's interval, and its half-width, for log(max(Z, 1)) if clauses are hard."""
+def same_formula(stored: Row, again: Row) -> bool:
+    """Another installation may count a formula that this one bracketed, so the intervals need only meet."""
+    lower, upper = max(stored["lower"], again["lower"]), min(stored["upper"], again["upper"])
+    meet = lower <= upper or math.isclose(lower, upper, rel_tol=1e-9, abs_tol=1e-9)
+    return meet and all(stored[name] == again[name] for name in ("clauses", "imbalance"))
+
+
+class Entropies(NamedTuple):
+    """Each sample's interval for log Z, which with hard clauses is log(max(Z, 1)), and whether it may have a model."""
+
+    middles: np.ndarray
+    half_widths: np.ndarray
+    satisfiable: np.ndarray
+
+
+def entropy_samples(point: Point, columns: Columns) -> Entropies:
     floor = -math.inf if "beta" in point else 0.0
     lower, upper = np.maximum(columns["lower"], floor), np.maximum(columns["upper"], floor)
-    return (lower + upper) / 2, (upper - lower) / 2
+    satisfiable, undecided = columns["upper"] > -math.inf, _undecided(columns)
+    if undecided.any():
+        # If such a formula has no model, a mean over the satisfiable ones is as if it had their average.
+        upper[undecided] = np.maximum(upper[undecided], upper[satisfiable].mean())
+    return Entropies((lower + upper) / 2, (upper - lower) / 2, satisfiable)
 
 
-def outcomes(columns: dict[str, np.ndarray]) -> dict[str, int]:
+def _undecided(columns: Columns) -> np.ndarray:
+    return (columns["lower"] == -math.inf) & (columns["upper"] > -math.inf)
+
+
+def outcomes(columns: Columns) -> Row:
+    """How many formulas have no model, their share, and how many were only bounded."""
+    refuted = columns["upper"] == -math.inf
+    share = sample_mean(refuted.astype(float), Rare(1))
     return {
-        "unsatisfiable": int(np.sum(columns["upper"] == -math.inf)),
+        "unsatisfiable": int(refuted.sum()),
+        "p_unsatisfiable": share.value,
+        "p_unsatisfiable_error": share.error + float(_undecided(columns).mean()) / 2,
         "unfinished": int(np.sum(columns["finished"] == 0)),
     }

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ksatgraph._support.errors import InputError, whole
-from ksatgraph._support.estimates import sample_mean
+from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.seeds import generator
 from ksatgraph._support.tables import Row, format_table
 
@@ -20,28 +20,49 @@ Point = dict[str, Any]
 Columns = dict[str, np.ndarray]
 """The measurements of one point, by name, in the order of the samples."""
 
+Tables = tuple[tuple[str, ...], ...]
+"""The columns of each table that is shown to people. With none, one table shows all."""
+
 MAX_POINTS = 10_000
 _SEEDING_PARAMETERS = ("k", "d", "n", "depth", "a", "b")
+
+
+def same_numbers(stored: Row, again: Row) -> bool:
+    """Whether two measurements of a sample agree but for rounding."""
+    pairs = np.array([(stored[name], again[name]) for name in stored])
+    return bool(np.allclose(pairs[:, 0], pairs[:, 1], rtol=1e-9, atol=0, equal_nan=True))
+
+
+def nearly_same_numbers(stored: Row, again: Row, within: float = 1e-9) -> bool:
+    """The same for measurements of order 1 that may be small differences, whose rounding is not relative."""
+    return all(
+        abs(value - again[name]) <= within or same_numbers({name: value}, again) for name, value in stored.items()
+    )
 
 
 @dataclass(frozen=True)
 class Experiment:
     """``measure`` turns a random stream into one sample's numbers, and ``summarise`` a point's samples into a row.
 
-    The row's ``error`` is what a target error is compared with. ``tables`` lists the columns of each table
-    that is shown to people, and ``conclude`` derives further rows, such as fits, from all of them.
+    The row's ``error`` is what a target error is compared with, and its ``note``, if any, says why a number is
+    missing. ``tables`` says how to show the rows, and ``conclude`` derives further ones, such as fits, from all of
+    them. ``agree`` says whether a stored sample is the one measured again.
     """
 
     name: str
     measure: Callable[[Point, np.random.Generator], dict[str, float]]
     summarise: Callable[[Point, Columns], Row]
-    tables: tuple[tuple[str, ...], ...] = ()
+    tables: Callable[[list[Row]], Tables] = lambda rows: ()
     conclude: Callable[[list[Row]], list[Row]] = lambda rows: []
+    agree: Callable[[Row, Row], bool] = nearly_same_numbers
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """One row for each point that has samples, the rows derived from them, and the samples themselves."""
+    """One row for each point that has samples, the rows derived from them, and the samples themselves.
+
+    ``options`` are the experiment's settings that are the same for all points.
+    """
 
     experiment: str
     seed: int
@@ -49,15 +70,25 @@ class Report:
     rows: list[Row]
     fits: list[Row]
     samples: list[Columns]
-    _tables: tuple[tuple[str, ...], ...] = field(default=())
+    options: dict[str, Any] = field(default_factory=dict)
+    _tables: Tables = ()
 
     def __repr__(self) -> str:
-        tables = (
-            [format_table(self.rows, columns) for columns in self._tables or (None,)]
-            if self.rows
-            else ["no samples yet"]
+        if not self.rows:
+            return "no samples yet"
+        noted = [row for row in self.rows if isinstance(row.get("note"), str)]
+        shown = [{name: row[name] for name in row if name != "note" or not noted} for row in self.rows]
+        tables = [format_table(shown, columns) for columns in self._tables or (None,)]
+        notes = "\n".join(f"{describe(row)}: {row['note']}" for row in noted)
+        ending = (
+            "" if self.finished else f"unfinished: the run with seed {self.seed} has fewer samples than were asked for"
         )
-        return "\n\n".join(tables + [format_table(self.fits)] * bool(self.fits))
+        return "\n\n".join(filter(None, [*tables, format_table(self.fits) if self.fits else "", notes, ending]))
+
+
+def describe(point: Point) -> str:
+    """The swept parameters, as in ``k = 3, d = 1.3``."""
+    return ", ".join(f"{name} = {point[name]:.12g}" for name in (*_SEEDING_PARAMETERS, "beta") if name in point)
 
 
 def sample_stream(seed: int, point: Point, index: int) -> np.random.Generator:
@@ -78,22 +109,16 @@ def sweep(**values: Any) -> list[Point]:
     return [dict(zip(lists, combination, strict=True)) for combination in itertools.product(*lists.values())]
 
 
-def means(columns: Columns, *names: str) -> Row:
-    """The mean and standard error of some columns, as ``NAME`` and ``NAME_error``."""
-    row: Row = {}
-    for name in names:
-        estimate = sample_mean(columns[name])
-        row |= {name: estimate.value, f"{name}_error": estimate.error}
-    return row
+def mean_of(columns: Columns, name: str, *rare: Rare) -> Row:
+    """The mean of a column and its error, as ``NAME`` and ``NAME_error``."""
+    estimate = sample_mean(columns[name], *rare)
+    return {name: estimate.value, f"{name}_error": estimate.error}
 
 
-def series(columns: Columns, name: str) -> Row:
+def series(columns: Columns, name: str, *rare: Rare) -> Row:
     """The means and errors of the columns ``NAME_1``, ``NAME_2``, ..., as two lists."""
-    numbered = [sample_mean(values) for key, values in columns.items() if key.rstrip("0123456789") == f"{name}_"]
-    return {
-        name: [estimate.value for estimate in numbered],
-        f"{name}_errors": [estimate.error for estimate in numbered],
-    }
+    own = [sample_mean(values, *rare) for key, values in columns.items() if key.rstrip("0123456789") == f"{name}_"]
+    return {name: [estimate.value for estimate in own], f"{name}_errors": [estimate.error for estimate in own]}
 
 
 def numbered(name: str, values: Iterable[Any]) -> dict[str, float]:

@@ -5,43 +5,71 @@ from typing import Unpack
 
 import numpy as np
 
-from ksatgraph._support.estimates import sample_mean
+from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.tables import Row
-from ksatgraph.counting.bounds.bracket import TOLERANCE
 from ksatgraph.experiments.entropies import (
-    MAX_OPERATIONS,
     counting_options,
     counting_points,
     entropy_samples,
     measure_entropy,
     outcomes,
+    same_formula,
 )
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
 from ksatgraph.experiments.formulas import Numbers
+from ksatgraph.experiments.rare import clause_cost, contradiction
 from ksatgraph.experiments.runner import RunOptions, run
+
+# With fewer samples, or wider bounds beside the scatter, no error that is worth printing covers the truth.
+_FEWEST_FOR_VARIANCE, _FEWEST_FOR_SHAPE, _BLUR_FOR_SHAPE = 10, 100, 0.02
+_NOTHING = dict.fromkeys(
+    ("variance", "error", "skewness", "skewness_error", "excess_kurtosis", "excess_kurtosis_error"), math.nan
+)
+
+
+def _shape(deviations: np.ndarray, events: list[Rare]) -> Row:
+    """Errors come from each statistic's influence function, and so do not assume a Gaussian."""
+    z = deviations / (scatter := deviations.std())
+    skewness, kurtosis = float(np.mean(z**3)), float(np.mean(z**4))
+    reaches = [Rare(event.size / scatter, event.chance) for event in events] + [Rare(np.abs(z).max())]
+    third, fourth = ([Rare(reach.size**power, reach.chance) for reach in reaches] for power in (3, 4))
+    return {
+        "skewness": skewness,
+        "skewness_error": sample_mean(z**3 - 3 * z - 1.5 * skewness * z**2, *third).error,
+        "excess_kurtosis": kurtosis - 3,
+        "excess_kurtosis_error": sample_mean(z**4 - 4 * skewness * z - 2 * kurtosis * z**2, *fourth).error,
+    }
+
+
+def _moments(point: Point, values: np.ndarray, blur: float) -> Row:
+    """``blur`` is the root mean square of the intervals' half-widths, and the most that they can move the scatter."""
+    if (count := len(values)) < _FEWEST_FOR_VARIANCE:
+        return {"note": f"a variance needs {_FEWEST_FOR_VARIANCE} satisfiable formulas, and there are {count}"}
+    deviations = values - values.mean()
+    events = [Rare(clause_cost(point))] + [contradiction(point)] * ("beta" in point)
+    squares = (Rare(event.size**2, event.chance) for event in events)
+    variance = sample_mean(deviations**2 * count / (count - 1), *squares)
+    if blur > max(scatter := math.sqrt(variance.value), 1e-6):
+        return {"note": "resolves nothing, since the bounds on formulas out of reach are wider than their scatter"}
+    row = {
+        "variance": variance.value / point["n"],
+        "error": (variance.error + blur * (2 * scatter + blur)) / point["n"],
+    }
+    if count < _FEWEST_FOR_SHAPE:
+        return row | {"note": f"the shape needs {_FEWEST_FOR_SHAPE} satisfiable formulas, and there are {count}"}
+    if scatter <= max(blur / _BLUR_FOR_SHAPE, 1e-9):
+        return row | {"note": "log Z scatters too little beside its bounds to show a shape"}
+    return row | _shape(deviations, events)
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
-    """Errors come from each statistic's influence function, and so do not assume a Gaussian."""
-    middles, half_widths = entropy_samples(point, columns)
-    count, n = len(middles), point["n"]
-    deviations = middles - middles.mean()
-    variance = sample_mean(deviations**2 * count / max(1, count - 1) / n)
-    # Moving each sample within its interval moves the standard deviation by at most their root mean square.
-    blur = math.sqrt(np.mean(half_widths**2) / n)
-    z = deviations / deviations.std() if deviations.any() else np.full(count, math.nan)
-    skewness, kurtosis = float(np.mean(z**3)), float(np.mean(z**4))
-    return {
-        "variance": variance.value,
-        "error": variance.error + blur * (2 * math.sqrt(variance.value) + blur),
-        "skewness": skewness,
-        "skewness_error": sample_mean(z**3 - 3 * z - 1.5 * skewness * z**2).error,
-        "excess_kurtosis": kurtosis - 3,
-        "excess_kurtosis_error": sample_mean(z**4 - 4 * skewness * z - 2 * kurtosis * z**2).error,
-    } | outcomes(columns)
+    middles, half_widths, satisfiable = entropy_samples(point, columns)
+    blur = float(np.linalg.norm(half_widths)) / math.sqrt(max(1, satisfiable.sum()))
+    return _NOTHING | outcomes(columns) | _moments(point, middles[satisfiable], blur)
 
 
-EXPERIMENT = Experiment("fluctuations", measure_entropy, _summarise)
+_TABLE = ("k", "d", "beta", "n", "samples", *_NOTHING, "unsatisfiable", "unfinished")
+EXPERIMENT = Experiment("fluctuations", measure_entropy, _summarise, lambda rows: (_TABLE,), agree=same_formula)
 
 
 def fluctuations(
@@ -53,8 +81,6 @@ def fluctuations(
     fixed_m: bool = False,
     **options: Unpack[RunOptions],
 ) -> Report:
-    """The variance of log(max(Z, 1)) divided by ``n``, and its skewness and excess kurtosis."""
+    """Over the satisfiable formulas: the variance of log Z divided by ``n``, its skewness and excess kurtosis."""
     points = counting_points(k, d, n, beta, 4)
-    return run(
-        EXPERIMENT, points, counting_options(points, "auto", fixed_m, MAX_OPERATIONS, TOLERANCE), 2000, **options
-    )
+    return run(EXPERIMENT, points, counting_options(points, fixed_m), 2000, **options)

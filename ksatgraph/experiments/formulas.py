@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ksatgraph._support.errors import InputError, real, whole
+from ksatgraph._support.errors import InputError, real, refuse_unused, whole
 from ksatgraph.experiments.experiment import Point, sample_stream, sweep
 from ksatgraph.formula.coupling import base_formula
 from ksatgraph.formula.ensembles import check_size, galton_watson_tree, random_formula
@@ -64,10 +64,16 @@ def sampled_formula(
 ) -> FactorGraph:
     """The formula or tree that any experiment with this seed and these parameters drew for a sample.
 
-    ``base`` gives the formula Phi' of the experiments on the coupling.
+    ``base`` gives the formula Phi' of `coupling`, `marginal_law` and `local_limit`, which also needs its ``depth``.
     """
     if n is None and depth is None:
         raise InputError("give n for a formula, or depth for a tree")
+    if n is None:
+        refuse_unused("on a tree", fixed_m=fixed_m, base=base)
+    elif base:
+        refuse_unused("on a base formula", fixed_m=fixed_m)
+    else:
+        refuse_unused("on a formula that is no base formula", depth=depth)
     (point,) = ensemble_points(k, d, n, depth)
     options = {"fixed_m": fixed_m, "base": base}
     formula = draw(point | options, sample_stream(whole("seed", seed), point, whole("sample", sample)))

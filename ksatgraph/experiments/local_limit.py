@@ -13,9 +13,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from ksatgraph._support.errors import whole
+from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.balls import ball
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, means, numbered, series
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, numbered, series
 from ksatgraph.experiments.formulas import Numbers, draw, ensemble_points
 from ksatgraph.experiments.runner import RunOptions, run
 from ksatgraph.formula.factor_graph import FactorGraph
@@ -23,6 +24,8 @@ from ksatgraph.formula.factor_graph import FactorGraph
 Shape = tuple[Any, ...]
 
 _SHAPES, _ROOTS, _MAX_DEPTH = 8, 20, 6
+# Eight Gaussians are all within 2.77 errors as often as one is within 2.
+_FOR_ALL_SHAPES = 2.77 / 2
 
 
 def shape_of(tree: FactorGraph, node: Hashable, parent: Hashable = None) -> Shape:
@@ -75,17 +78,18 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
 
 def _summarise(point: Point, columns: Columns) -> Row:
     model = point["d"], point["k"], point["depth"]
-    row = means(columns, "cyclic") | series(columns, "shape")
+    # One cycle or component is in the balls of all the roots near it, which in a small formula are many.
+    shared = Rare(min(1.0, 2 / _ROOTS + 2 * point["k"] * point["depth"] / point["n"]))
+    row = mean_of(columns, "cyclic", shared) | series(columns, "shape", shared)
     row["shape_law"] = [shape_probability(shape, *model) for shape in common_shapes(*model)]
-    worst = int(np.argmax(np.abs(np.subtract(row["shape"], row["shape_law"]))))
     return row | {
-        "largest_difference": abs(row["shape"][worst] - row["shape_law"][worst]),
-        "error": row["shape_errors"][worst],
+        "largest_difference": float(np.abs(np.subtract(row["shape"], row["shape_law"])).max()),
+        "error": _FOR_ALL_SHAPES * float(np.max(row["shape_errors"])),
     }
 
 
 _TABLE = ("k", "d", "n", "depth", "samples", "cyclic", "cyclic_error", "largest_difference", "error")
-EXPERIMENT = Experiment("local-limit", _measure, _summarise, (_TABLE,))
+EXPERIMENT = Experiment("local-limit", _measure, _summarise, lambda rows: (_TABLE,))
 
 
 def local_limit(

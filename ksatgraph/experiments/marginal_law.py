@@ -1,35 +1,45 @@
 """Proposition 2.11: the exact marginals approach the fixed point's law, and become pairwise independent."""
 
+import functools
 import math
 from typing import Unpack
 
 import numpy as np
 
+from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.counting.queries import count, marginals
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, means
+from ksatgraph.experiments.entropies import needing_exact_counts
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, nearly_same_numbers
 from ksatgraph.experiments.formulas import Numbers, countable_sizes, draw, ensemble_points
-from ksatgraph.experiments.limits import bethe_limit
+from ksatgraph.experiments.limits import limit_law
 from ksatgraph.experiments.runner import RunOptions, run
 from ksatgraph.laws.law import Law
 
 
+@needing_exact_counts()
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
     """``dependence`` is the sum in the proposition for two variables, averaged over the second."""
     formula = draw(point, rng)
-    if (exact := count(formula, exact=False, marginals=True, workers=1).marginals) is None:
+    if not isinstance(exact := count(formula, exact=False, marginals=True, workers=1).marginals, np.ndarray):
         return {"wasserstein": math.nan, "dependence": math.nan}
     likelier = 1 if exact[0] >= 0.5 else -1
-    covariances = max(exact[0], 1 - exact[0]) * (marginals(formula, assume=[likelier], workers=1) - exact)
-    distance = Law.of(exact).wasserstein(bethe_limit(point["d"], point["k"]).law)
+    covariances = max(exact[0], 1 - exact[0]) * (np.asarray(marginals(formula, assume=[likelier], workers=1)) - exact)
+    distance = Law.of(exact).wasserstein(limit_law(point["d"], point["k"])[0])
     return {"wasserstein": distance, "dependence": 4 * np.abs(covariances[1:]).mean()}
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
     """An unsatisfiable formula has no marginals. It is counted, and left out of the means."""
     defined = ~np.isnan(columns["wasserstein"])
-    row = means({name: values[defined] if defined.any() else values for name, values in columns.items()}, *columns)
-    return row | {"error": row["wasserstein_error"], "unsatisfiable": int(np.sum(~defined))}
+    own = {name: values[defined] for name, values in columns.items()}
+    # One clause moves k marginals, by about 2^-k each.
+    clause = Rare(4 * point["k"] * 2.0 ** -point["k"] / point["n"])
+    row = mean_of(own, "wasserstein", clause) | mean_of(own, "dependence", clause)
+    half_width = limit_law(point["d"], point["k"])[1] / 2 if defined.any() else 0.0
+    row["wasserstein_error"] += half_width
+    row |= {"error": row["wasserstein_error"], "half_width": half_width, "unsatisfiable": int(np.sum(~defined))}
+    return row | {"note": "fewer than two formulas are satisfiable"} if defined.sum() < min(2, len(defined)) else row
 
 
 _TABLE = (
@@ -43,7 +53,9 @@ _TABLE = (
     "dependence_error",
     "unsatisfiable",
 )
-EXPERIMENT = Experiment("marginal-law", _measure, _summarise, (_TABLE,))
+# The fixed point's law may differ between versions by far less than its error.
+_AGREE = functools.partial(nearly_same_numbers, within=1e-5)
+EXPERIMENT = Experiment("marginal-law", _measure, _summarise, lambda rows: (_TABLE,), agree=_AGREE)
 
 
 def marginal_law(

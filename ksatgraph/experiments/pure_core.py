@@ -4,11 +4,13 @@ from typing import Unpack
 
 import numpy as np
 
+from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.pure import pure_literal_elimination
 from ksatgraph.cavity.thresholds import pure_literal_core, thresholds
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, means, sweep
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, sweep
 from ksatgraph.experiments.formulas import Numbers, draw, ensemble_points
+from ksatgraph.experiments.rare import core_flip
 from ksatgraph.experiments.runner import RunOptions, run
 
 
@@ -24,7 +26,12 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
-    row, (variables, clauses) = means(columns, *columns), pure_literal_core(point["d"], point["k"])
+    k, n, flip = point["k"], point["n"], core_flip(point)
+    variables, clauses = pure_literal_core(point["d"], k)
+    # The smallest core is two clauses that hold the same variables with opposite signs.
+    row = mean_of(columns, "variables", flip, Rare(2 * k / n))
+    row |= mean_of(columns, "clauses", flip, Rare(min(1.0, 4 * k / (point["d"] * n or 1))))
+    row |= mean_of(columns, "rounds", Rare(float(columns["rounds"].mean()), flip.chance), Rare(1))
     return row | {
         "error": row["clauses_error"],
         "variables_limit": variables,
@@ -46,7 +53,7 @@ _TABLE = (
     "clauses_limit",
     "rounds",
 )
-EXPERIMENT = Experiment("pure-core", _measure, _summarise, (_TABLE,))
+EXPERIMENT = Experiment("pure-core", _measure, _summarise, lambda rows: (_TABLE,))
 
 
 def pure_core(

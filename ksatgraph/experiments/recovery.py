@@ -6,14 +6,14 @@ from typing import Unpack
 import numpy as np
 
 from ksatgraph._support.errors import real, whole
+from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, means, sweep
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, sweep
 from ksatgraph.experiments.formulas import Numbers
 from ksatgraph.experiments.runner import RunOptions, run
 from ksatgraph.ising.block_model import check_block_model, sbm_generate
-from ksatgraph.ising.block_theory import block_operator
+from ksatgraph.ising.block_theory import block_operator, sbm_optimum
 from ksatgraph.ising.channels import as_channel
-from ksatgraph.ising.fixed_points import reconstruction
 from ksatgraph.ising.recovery import sbm_recover
 
 
@@ -25,23 +25,31 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
 
 
 @functools.cache
-def _optimum(a: float, b: float, survey: str | None) -> tuple[float, float]:
-    operator = block_operator(a, b, survey)
-    return reconstruction(operator, tolerance=1e-4).accuracy, operator.growth
+def _optimum(a: float, b: float, survey: str | None) -> float:
+    """The best accuracy as n grows; NaN just above the threshold, where only bounds are known."""
+    return sbm_optimum(a, b, survey, tolerance=1e-4).accuracy
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
-    accuracy, (optimum, signal) = means(columns, "accuracy"), _optimum(point["a"], point["b"], point["survey"])
+    n, signal = point["n"], block_operator(point["a"], point["b"]).growth
+    # Within some n^(-1/3) of the threshold, one graph shows its groups and the next does not.
+    critical = Rare(n**-0.25, float(abs(signal - 1) < 6 * n ** (-1 / 3)))
+    accuracy = mean_of(columns, "accuracy", Rare(n**-0.5), critical)
     shares = {name: float(columns[name].mean()) for name in ("detectable", "converged")}
     return {
         "signal": signal,
         "accuracy": accuracy["accuracy"],
         "error": accuracy["accuracy_error"],
-        "optimum": optimum,
+        "optimum": _optimum(point["a"], point["b"], point["survey"]),
     } | shares
 
 
-EXPERIMENT = Experiment("sbm-accuracy", _measure, _summarise)
+def _agree(stored: Row, again: Row) -> bool:
+    """Where BP does not settle, another processor's rounding leads it elsewhere."""
+    return not (stored["converged"] and again["converged"]) or abs(stored["accuracy"] - again["accuracy"]) < 0.005
+
+
+EXPERIMENT = Experiment("sbm-accuracy", _measure, _summarise, agree=_agree)
 
 
 def sbm_accuracy(

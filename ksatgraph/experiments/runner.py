@@ -1,7 +1,9 @@
 """The one runner: it shares out samples, stores them as they come, and stops at a number or an error."""
 
+import dataclasses
 import math
 from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import nullcontext
 from typing import Any, TypedDict
@@ -10,19 +12,24 @@ import numpy as np
 from tqdm import tqdm
 
 from ksatgraph._support.budget import Budget
-from ksatgraph._support.errors import InputError, LimitError, real, whole
+from ksatgraph._support.errors import InputError, Interrupted, LimitError, real, whole
 from ksatgraph._support.files import FilePath
 from ksatgraph._support.progress import progress_bar
 from ksatgraph._support.seeds import Seed, resolve_seed
-from ksatgraph._support.tables import Row
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
+from ksatgraph.experiments.experiment import Experiment, Point, Report, describe
 from ksatgraph.experiments.samples import Samples
 from ksatgraph.experiments.store import MAX_SAMPLES, Description, Store, open_store
+from ksatgraph.experiments.summaries import build_report, summary
 from ksatgraph.experiments.workers import BATCH_SECONDS, Batch, Workers, open_workers
 
 _FIRST_CHECK = 200
 _MAX_LOSSES = 3
 _POLL_SECONDS = 0.2
+_RECHECKED, _FEWEST_RECHECKED = 200, 3
+_DYING = "worker processes keep dying, perhaps for lack of memory"
+
+_Job = tuple[int, Sequence[int]]
+"""The position of a point, and the indices of some of its samples."""
 
 
 class RunOptions(TypedDict, total=False):
@@ -30,8 +37,9 @@ class RunOptions(TypedDict, total=False):
 
     A point stops at ``samples``, or sooner once its error is within ``target_error``. ``out`` is a folder
     that keeps the samples, and resumes or extends the run that is in it. ``workers`` is the number of local
-    processes, by default all cores; ``scheduler`` is a Dask address or client to use instead. Past
-    ``timeout`` seconds the run raises `LimitError`. None of these changes a sample; only ``seed`` does.
+    processes, by default all cores; ``scheduler`` is a Dask address or client to use instead, of whose workers at
+    most ``workers`` are used. Past ``timeout`` seconds the run raises `LimitError`, and on Ctrl-C `Interrupted`;
+    the ``partial`` of either is the report so far. None of these changes a sample; only ``seed`` does.
     """
 
     samples: int | None
@@ -43,37 +51,68 @@ class RunOptions(TypedDict, total=False):
     timeout: float | None
 
 
-def _summary(
-    experiment: Experiment, description: Description, position: int, store: Samples, count: int
-) -> tuple[Row, Columns]:
-    point, columns = description.points[position], store.columns(description.columns, count)
-    return point | {"samples": count} | experiment.summarise(point | description.options, columns), columns
-
-
-def build_report(experiment: Experiment, description: Description, stores: list[Samples]) -> Report:
-    counts = [store.leading(goal) for store, goal in zip(stores, description.goals, strict=True)]
-    summaries = [
-        _summary(experiment, description, position, stores[position], count)
-        for position, count in enumerate(counts)
-        if count
-    ]
-    rows, samples = [row for row, _ in summaries], [columns for _, columns in summaries]
-    finished = counts == description.goals
-    return Report(
-        experiment.name, description.seed, finished, rows, experiment.conclude(rows), samples, experiment.tables
-    )
-
-
 class _Collector:
     """Brings every point up to its goal."""
 
-    def __init__(self, experiment: Experiment, description: Description, store: Store | None, budget: Budget) -> None:
-        self.experiment, self.description, self.store, self.budget = experiment, description, store, budget
+    def __init__(
+        self, experiment: Experiment, description: Description, store: Store | None, workers: Workers, budget: Budget
+    ) -> None:
+        self.experiment, self.description, self.store = experiment, description, store
+        self.workers, self.budget = workers, budget
         self.stores = store.resume(description) if store else [Samples() for _ in description.points]
         self.rates = [0.0] * len(self.stores)
 
-    def _accept(self, position: int, indices: range, batch: Batch) -> int:
-        names, values, seconds = batch
+    def _measured(self, next_job: Callable[[], _Job | None]) -> Iterator[tuple[_Job, Batch]]:
+        """Keep the workers busy, and yield batches as they end. One whose worker died is run again."""
+        workers, description = self.workers, self.description
+        flying: dict[Future[Batch], _Job] = {}
+        again: list[_Job] = []
+        losses = 0
+        while True:
+            while len(flying) < workers.slots() and (job := again.pop() if again else next_job()):
+                self.budget.check()
+                point = description.points[job[0]] | description.options
+                flying[workers.submit(self.experiment.measure, point, description.seed, job[1])] = job
+            if not flying:
+                return
+            if not (ended := wait(flying, _POLL_SECONDS, FIRST_COMPLETED).done):
+                self.budget.check()
+            for future in ended:
+                job = flying.pop(future)
+                try:
+                    batch, losses = future.result(), 0
+                except workers.lost as error:
+                    again.append(job)
+                    if (losses := losses + 1) > _MAX_LOSSES * workers.slots():
+                        raise LimitError(_DYING) from error
+                except workers.hopeless as error:
+                    raise LimitError(_DYING) from error
+                except CancelledError as error:
+                    raise LimitError("the scheduler dropped the work; the same command resumes a stored run") from error
+                else:
+                    yield job, batch
+
+    def recheck(self, folder: FilePath) -> None:
+        """Measure some stored samples again, which catches any cause of a change: code, data or a random stream."""
+        most, columns = max(_FEWEST_RECHECKED, _RECHECKED // len(self.stores)), self.description.columns
+        jobs = ((position, own) for position, store in enumerate(self.stores) if (own := store.telling(most)))
+        for (position, indices), batch in self._measured(lambda: next(jobs, None)):
+            for index, values in zip(indices, batch.values.tolist(), strict=False):
+                stored = dict(zip(columns, self.stores[position].values[index].tolist(), strict=True))
+                again = dict(zip(batch.names, values, strict=True))
+                if stored.keys() != again.keys() or not self.experiment.agree(stored, again):
+                    then, now = (
+                        {name: value for name, value in one.items() if other.get(name) != value}
+                        for one, other in ((stored, again), (again, stored))
+                    )
+                    raise InputError(
+                        f"{folder}: holds another run: sample {index} at {describe(self.description.points[position])} "
+                        f"is stored with {then} and now gives {now}, so the function, what it reads or a library "
+                        "has changed, or it has randomness other than its rng; choose another --out"
+                    )
+
+    def _accept(self, position: int, indices: Sequence[int], batch: Batch) -> int:
+        names, values, seconds, versions = batch
         description = self.description
         if not description.columns:
             taken = {name.lower() for name in (*description.header, "samples", "error")}
@@ -88,57 +127,49 @@ class _Collector:
             raise InputError(f"every sample must have the same measurements, but {names} follows {description.columns}")
         done, values = np.array(indices[: len(values)]), values[:, list(map(names.index, description.columns))]
         if self.store:
+            if versions not in (description.versions, *description.other_versions):
+                description.other_versions.append(versions)
+                self.store.describe(description)
             self.store.append(description, description.points[position], done, values)
         self.stores[position].add(done, values)
         self.rates[position] = len(done) / max(seconds, 1e-6)
         return len(done)
 
-    def collect(self, workers: Workers, bar: tqdm) -> None:
-        description = self.description
-        gaps = [deque(store.missing(goal)) for store, goal in zip(self.stores, description.goals, strict=True)]
-        bar.total = sum(description.goals)
+    def collect(self, bar: tqdm) -> None:
+        goals = self.description.goals
+        gaps: list[deque[Any]] = [deque(store.missing(goal)) for store, goal in zip(self.stores, goals, strict=True)]
+        bar.total = sum(goals)
         bar.n = bar.initial = bar.last_print_n = bar.total - sum(len(gap) for own in gaps for gap in own)
-        flying: dict[Future[Batch], tuple[int, range]] = {}
-        losses = 0
-        while flying or any(gaps):
-            self.budget.check()
-            while any(gaps) and len(flying) < (slots := workers.slots()):
-                # The point that is furthest behind goes next, so that a partial run has some of each.
-                position = min(
-                    (p for p in range(len(gaps)) if gaps[p]), key=lambda p: gaps[p][0].start / description.goals[p]
-                )
-                gap = gaps[position].popleft()
-                rate = self.rates[position]
-                size = max(1, int(min(rate * BATCH_SECONDS, max(len(gap) / slots, rate * BATCH_SECONDS / 20))))
-                gaps[position].extendleft([gap[size:]] * (len(gap) > size))
-                point = description.points[position] | description.options
-                flying[workers.submit(self.experiment.measure, point, description.seed, gap[:size])] = (
-                    position,
-                    gap[:size],
-                )
-            for future in wait(flying, _POLL_SECONDS, FIRST_COMPLETED).done:
-                position, indices = flying.pop(future)
-                try:
-                    done, losses = self._accept(position, indices, future.result()), 0
-                except workers.lost as error:
-                    done, losses = 0, losses + 1
-                    if losses > _MAX_LOSSES * workers.slots():
-                        raise LimitError("worker processes keep dying, perhaps for lack of memory") from error
-                except CancelledError as error:
-                    raise LimitError(
-                        "the scheduler dropped the work; with --out, the same command resumes it"
-                    ) from error
-                gaps[position].extendleft([indices[done:]] * (len(indices) > done))
-                bar.update(done)
+
+        def next_job() -> _Job | None:
+            """The point that is furthest behind goes next, so that a partial run has some of each."""
+            if not (waiting := [position for position, own in enumerate(gaps) if own]):
+                return None
+            position = min(waiting, key=lambda own: gaps[own][0].start / goals[own])
+            gap, full = gaps[position].popleft(), self.rates[position] * BATCH_SECONDS
+            size = max(1, int(min(full, max(len(gap) / self.workers.slots(), full / 20))))
+            gaps[position].extendleft([gap[size:]] * (len(gap) > size))
+            return position, gap[:size]
+
+        for (position, indices), batch in self._measured(next_job):
+            done = self._accept(position, indices, batch)
+            gaps[position].extendleft([indices[done:]] * (len(indices) > done))
+            bar.update(done)
 
     def next_goals(self, target: float, most: int) -> list[int]:
-        """Goals depend on the samples before them alone, so a run stops at the same place however it went."""
+        """Goals depend on the samples before them alone, so a run stops at the same place however it went.
+
+        An infinite error is one that more samples will give, and NaN one that they will not.
+        """
         goals = []
         for position, goal in enumerate(self.description.goals):
-            error = _summary(self.experiment, self.description, position, self.stores[position], goal)[0]["error"]
-            if not math.isfinite(error):
-                raise InputError(f"the error at {self.description.points[position]} is not finite, so it has no target")
-            goals.append(goal if error <= target else min(most, math.ceil(goal * min(4, 1.1 * (error / target) ** 2))))
+            row = summary(self.experiment, self.description, position, self.stores[position], goal)
+            error = row["error"]
+            if goal < most and (math.isnan(error) or row.get("half_width", 0) > target):
+                cause = row.get("note") or f"the bounds on the samples leave {row.get('half_width', error):.2g}"
+                raise LimitError(f"more samples cannot bring the error at {describe(row)} to its target: {cause}")
+            reached = goal == most or error <= target
+            goals.append(goal if reached else min(most, math.ceil(goal * min(4, 1.1 * (error / target) ** 2))))
         return goals
 
 
@@ -164,18 +195,29 @@ def run(
     target = None if target_error is None else real("the target error", target_error, 1e-300)
     budget = Budget(timeout, None, workers)
     with (
-        open_workers(budget.workers, scheduler) as pool,
+        open_workers(budget, scheduler, workers is not None) as pool,
         open_store(out) if out is not None else nullcontext() as store,
     ):
         seed = store.existing.seed if seed is None and store and store.existing else resolve_seed(seed)
         goals = [most if target is None else min(most, _FIRST_CHECK)] * len(points)
-        description = Description(experiment.name, points, options, seed, [])
-        collector = _Collector(experiment, description, store, budget)
-        with progress_bar(experiment.name, sum(goals), "sample") as bar:
-            while goals != description.goals:
-                description.goals = goals
-                if store:
-                    store.describe(description)
-                collector.collect(pool, bar)
-                goals = goals if target is None else collector.next_goals(target, most)
-    return build_report(experiment, description, collector.stores)
+        description = Description(experiment.name, points, options, seed, goals)
+        collector = _Collector(experiment, description, store, pool, budget)
+        if out is not None:
+            collector.recheck(out)
+        try:
+            with progress_bar(experiment.name, sum(goals), "sample") as bar:
+                while True:
+                    if store:
+                        store.describe(description)
+                    collector.collect(bar)
+                    if target is None or (goals := collector.next_goals(target, most)) == description.goals:
+                        break
+                    description.goals = goals
+        except (LimitError, KeyboardInterrupt) as error:
+            pool.stop()
+            partial = dataclasses.replace(build_report(experiment, description, collector.stores), finished=False)
+            if isinstance(error, KeyboardInterrupt):
+                raise Interrupted(partial) from error
+            error.partial = partial
+            raise
+    return build_report(experiment, description, collector.stores, description.goals)

@@ -31,10 +31,19 @@ class Samples:
         edges = np.flatnonzero(np.diff(self.present[:count], prepend=True, append=True))
         return [range(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
 
-    def leading(self, count: int) -> int:
+    def leading(self) -> int:
         """How many of the first samples are there without a gap. Those after a gap are the quick ones, a biased set."""
-        gaps = self.missing(count)
-        return gaps[0].start if gaps else count
+        return len(self.present) if self.present.all() else int(self.present.argmin())
+
+    def telling(self, most: int) -> list[int]:
+        """Some samples that would show a change of measurement: each column's extremes, then an even spread."""
+        indices = np.flatnonzero(self.present)
+        if not len(indices):
+            return []
+        columns = (self.values[indices, column] for column in range(self.values.shape[1]))
+        extremes = [end for column in columns for end in (column.argmax(), column.argmin())]
+        spread = np.linspace(0, len(indices) - 1, most).astype(int)
+        return list(dict.fromkeys(indices[np.r_[extremes, spread]].tolist()))[:most]
 
     def columns(self, names: list[str], count: int) -> Columns:
         return {name: self.values[:count, position] for position, name in enumerate(names)}

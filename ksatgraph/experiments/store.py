@@ -1,11 +1,14 @@
-"""A run on disk: ``run.json`` and ``samples.csv``. The format is in docs/experiments.md."""
+"""A run on disk: ``run.json`` and ``samples.csv``. The format is in docs/formats.md."""
 
 import csv
+import errno
+import functools
 import importlib.metadata
 import json
 import logging
 import os
 import platform
+import warnings
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,24 +20,28 @@ import filelock
 import numpy as np
 
 from ksatgraph._support.errors import InputError, LimitError, whole
-from ksatgraph._support.files import RUN_FILES, FilePath, read_bytes, writing
+from ksatgraph._support.files import RUN_FILES, FilePath, failure, read_bytes, writing
 from ksatgraph._support.tables import to_json
 from ksatgraph.experiments.experiment import Point
 from ksatgraph.experiments.samples import Samples
 
-FORMAT = 1
+FORMAT = 2
 MAX_SAMPLES = 100_000_000
 _DESCRIPTION, _SAMPLES, _LOCK = RUN_FILES
 _PACKAGES = ("ksatgraph", "numpy", "numba", "scipy")
 
 
-def _versions() -> dict[str, str]:
+@functools.cache
+def installed_versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in _PACKAGES}
 
 
 @dataclass
 class Description:
-    """All that decides the samples, and in ``goals`` how many of each point the report is of."""
+    """All that decides the samples, and in ``goals`` how many of each point were last asked for.
+
+    ``versions`` began the run, and ``other_versions`` are any others that measured samples. Format 1 lacks those.
+    """
 
     experiment: str
     points: list[Point]
@@ -42,7 +49,8 @@ class Description:
     seed: int
     goals: list[int]
     columns: list[str] = field(default_factory=list)
-    versions: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=installed_versions)
+    other_versions: list[dict[str, str]] = field(default_factory=list)
 
     @property
     def header(self) -> list[str]:
@@ -53,8 +61,8 @@ def read_description(folder: Path) -> Description:
     path = folder / _DESCRIPTION
     try:
         fields = json.loads(read_bytes(path))
-        if (version := fields.pop("format")) != FORMAT:
-            raise InputError(f"{path}: has format {version}, and this version of ksatgraph reads format {FORMAT}")
+        if (version := fields.pop("format")) not in range(1, FORMAT + 1):
+            raise InputError(f"{path}: has format {version}, and this version of ksatgraph reads 1 to {FORMAT}")
         description = Description(**fields)
         for goal, point in zip(description.goals, description.points, strict=True):
             whole(f"{path}: a goal", goal, 0, MAX_SAMPLES)
@@ -70,9 +78,10 @@ def read_description(folder: Path) -> Description:
 def _rows(path: Path, header: list[str]) -> Iterator[tuple[int, list[float]]]:
     """Each whole row's line number and numbers in the header's order, also after a spreadsheet has saved the file."""
     order: list[int] | None = None
-    separator, width = ",", 0
+    separator, width, whole_lines = ",", 0, 0
     with open(path, encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
+            whole_lines += line.endswith("\n") and not line.isspace()
             if not line.endswith("\n"):
                 logging.getLogger("ksatgraph").warning(
                     "%s, line %d: has no end, so it may be cut short and is not used", path, number
@@ -96,7 +105,7 @@ def _rows(path: Path, header: list[str]) -> Iterator[tuple[int, list[float]]]:
                     )
                 except (ValueError, csv.Error) as error:
                     raise InputError(f"{path}, line {number}: {error}") from error
-    if order is None and path.stat().st_size:
+    if order is None and whole_lines:
         raise InputError(f"{path}: has no header with the columns {', '.join(header)}")
 
 
@@ -136,15 +145,17 @@ class Store:
     def resume(self, wanted: Description) -> list[Samples]:
         """Take over the stored samples, and cut off a torn last row. Raises `InputError` if they are another run's."""
         if self.existing is None:
-            wanted.versions = _versions()
             return [Samples() for _ in wanted.points]
         ours, theirs = json.loads(to_json(asdict(wanted))), asdict(self.existing)
         for key in ("experiment", "points", "options", "seed"):
             if ours[key] != theirs[key]:
                 raise InputError(f"{self.folder}: holds another run, with {key} {theirs[key]}; choose another --out")
-        wanted.columns, wanted.versions = self.existing.columns, self.existing.versions
+        wanted.columns = self.existing.columns
+        wanted.versions, wanted.other_versions = self.existing.versions, self.existing.other_versions
         stores, path = read_samples(self.folder, wanted), self.folder / _SAMPLES
-        if path.exists():
+        if not any(store.present.any() for store in stores):
+            path.unlink(missing_ok=True)
+        else:
             with open(path, "rb+") as file:
                 if file.readline().decode("utf-8-sig", "replace").rstrip("\r\n") != ",".join(wanted.header):
                     raise InputError(f"{path}: was saved in another layout; report reads it, but it cannot be extended")
@@ -177,21 +188,37 @@ class Store:
             ) from error
 
 
+def _locked(path: Path) -> filelock.BaseFileLock:
+    """The system's lock, which ends with its process; on a file system without ``flock``, the file's existence."""
+    lock: filelock.BaseFileLock = filelock.FileLock(path)
+    try:
+        # Recent versions of filelock fall back by themselves, and warn of it.
+        with warnings.catch_warnings(action="ignore"):
+            lock.acquire(blocking=False)
+    except (NotImplementedError, OSError) as error:
+        if getattr(error, "errno", errno.ENOSYS) not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        lock = filelock.SoftFileLock(path.with_suffix(".held"))
+        lock.acquire(blocking=False)
+    return lock
+
+
 @contextmanager
 def open_store(path: FilePath) -> Iterator[Store]:
     """Lock a folder for one run. Raises `InputError` if it holds other files, or another writer has it."""
     folder = Path(path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        names = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
-        if _DESCRIPTION not in names and _SAMPLES in names:
+        if not (folder / _DESCRIPTION).exists() and (folder / _SAMPLES).exists():
             raise InputError(f"{folder}: holds a {_SAMPLES} that no {_DESCRIPTION} describes; choose another --out")
-        lock = filelock.FileLock(folder / _LOCK)
-        lock.acquire(blocking=False)
+        lock = _locked(folder / _LOCK)
     except filelock.Timeout as error:
-        raise InputError(f"{folder}: another run is writing to it") from error
+        raise InputError(
+            f"{folder}: another run is writing to it. If none is, the file system lacks flock and a run that was "
+            f"killed left its lock behind: delete {error.lock_file}"
+        ) from error
     except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}") from error
+        raise failure(folder, error) from error
     try:
         yield Store(folder)
     finally:

@@ -17,22 +17,22 @@ from ksatgraph.experiments import (
     verify,
 )
 from ksatgraph.experiments.experiment import Report
-from ksatgraph.experiments.runner import build_report
 from ksatgraph.experiments.store import read_description, read_samples
+from ksatgraph.experiments.summaries import build_report
 
 _MODULES = (closures, coupling, fluctuations, local_limit, marginal_law, pure_core, recovery, tree_gap, verify)
-_EXPERIMENTS = {module.EXPERIMENT.name: module.EXPERIMENT for module in _MODULES} | {
+EXPERIMENTS = {module.EXPERIMENT.name: module.EXPERIMENT for module in _MODULES} | {
     custom.NAME: custom.custom_experiment()
 }
 
 
 def report(folder: FilePath) -> Report:
-    """What the run in a folder returned, finished or not. It draws no samples and changes nothing."""
+    """The report of all that a folder holds, finished or not. It draws no samples and changes nothing."""
     description = read_description(Path(folder))
-    if description.experiment not in _EXPERIMENTS:
+    if description.experiment not in EXPERIMENTS:
         raise InputError(f"{folder}: holds the unknown experiment {description.experiment!r}")
     stores = read_samples(Path(folder), description)
     try:
-        return build_report(_EXPERIMENTS[description.experiment], description, stores)
+        return build_report(EXPERIMENTS[description.experiment], description, stores)
     except KeyError as error:
         raise InputError(f"{folder}: the run lacks {error}, which {description.experiment} needs") from error

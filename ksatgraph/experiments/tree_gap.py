@@ -1,16 +1,21 @@
 """Proposition 2.13: the boundary gap (2.11) on sampled trees, beside LL+."""
 
+import math
 from typing import Unpack
 
 import numpy as np
 
-from ksatgraph._support.estimates import sample_mean
+from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.boundary import extremal_boundary
 from ksatgraph.cavity.uniqueness import boundary_gap
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
 from ksatgraph.experiments.formulas import Numbers, draw, ensemble_points
 from ksatgraph.experiments.runner import RunOptions, run
+
+# The gap has so long a tail that fewer trees than this do not show it.
+_FEWEST_REACHED = 30
+_ROUNDING = 1e-16
 
 
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
@@ -20,12 +25,13 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
 
 def _summarise(point: Point, columns: Columns) -> Row:
     """By symmetry, plus less free has the same mean as free less minus; their average has less variance."""
-    gap = sample_mean((columns["plus"] - columns["minus"]) / 2)
-    return {
-        "gap": gap.value,
-        "error": gap.error,
-        "limit": float(boundary_gap(point["d"], point["k"], point["depth"]).gap[-1]),
-    }
+    gaps = (columns["plus"] - columns["minus"]) / 2
+    gap, limit = sample_mean(gaps, Rare(gaps.max())), boundary_gap(point["d"], point["k"], point["depth"])
+    row = {"gap": gap.value, "error": gap.error + _ROUNDING, "limit": float(limit.gap[-1])}
+    if (reached := np.count_nonzero(gaps)) < _FEWEST_REACHED and point["d"] and len(gaps) > 1:
+        note = f"an error needs {_FEWEST_REACHED} trees whose root feels the boundary, and there are {reached}"
+        return row | {"error": math.inf, "note": note}
+    return row
 
 
 EXPERIMENT = Experiment("tree-gap", _measure, _summarise)

@@ -6,86 +6,140 @@ from typing import Unpack
 
 import numpy as np
 
-from ksatgraph._support.estimates import Estimate, controlled_mean, fit_line
+from ksatgraph._support.estimates import Estimate, Rare, controlled_mean, fit_line, student_factor
 from ksatgraph._support.tables import Row
 from ksatgraph.cavity.model import Model
 from ksatgraph.cavity.thresholds import thresholds
-from ksatgraph.counting.bounds.bracket import TOLERANCE
 from ksatgraph.experiments.entropies import (
-    MAX_OPERATIONS,
+    Entropies,
     counting_options,
     counting_points,
     entropy_samples,
     measure_entropy,
     outcomes,
+    same_formula,
 )
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, Tables
 from ksatgraph.experiments.formulas import Numbers
 from ksatgraph.experiments.limits import bethe_limit
+from ksatgraph.experiments.rare import clause_cost, contradiction
 from ksatgraph.experiments.runner import RunOptions, run
 from ksatgraph.formula.ensembles import rounded_clauses
 
 _DEFAULT_SAMPLES, _DEFAULT_VARIABLES = 12_000, 4_800_000
 
 
+def _means(point: Point, columns: Columns, own: Entropies, sampled_d: float) -> tuple[Estimate, Estimate]:
+    """Of log Z over all formulas and over the satisfiable ones, with errors of sampling alone.
+
+    The controls start from their coefficients in the cluster expansion, where it holds, so short runs gain.
+    """
+    k, mean_clauses, cost = point["k"], sampled_d * point["n"] / point["k"], clause_cost(point)
+    controls = np.column_stack([columns["clauses"] - mean_clauses, columns["imbalance"]]).round(9)
+    holds = "beta" in point or point["d"] < thresholds(k).d_sat
+    explained = controls @ [-cost, math.atanh(math.expm1(cost) ** 2) / 2] * holds
+    overlap, refuted = Rare(cost), contradiction(point)
+    whole = controlled_mean(own.middles - explained, controls, overlap, refuted)
+    if "beta" in point:
+        return whole, whole
+    if np.count_nonzero(own.satisfiable) < 2:
+        return whole, Estimate(math.nan, math.nan)
+    # The controls have mean 0 over all formulas only, so the unsatisfiable ones, which have more clauses, keep theirs.
+    plain, share = own.middles[own.satisfiable].mean(), own.satisfiable.mean()
+    influence = own.satisfiable * (own.middles - plain) / share - explained
+    crowded = Rare(2 * cost * math.sqrt(mean_clauses) * (not point["fixed_m"]), refuted.chance)
+    shift = controlled_mean(influence, controls, Rare(cost / share), crowded)
+    # Few satisfiable formulas say less than their share of many formulas suggests.
+    few = student_factor(int(own.satisfiable.sum())) / student_factor(len(influence))
+    return whole, Estimate(plain + shift.value, shift.error * few)
+
+
 def _summarise(point: Point, columns: Columns) -> Row:
-    """The controls start from their coefficients in the cluster expansion, where it holds, so short runs gain."""
-    k, d, n, beta = point["k"], point["d"], point["n"], point.get("beta")
+    k, d, n = point["k"], point["d"], point["n"]
     # Rounding m moves the density by more than the errors here, so compare at the density that was sampled.
     sampled_d = k * rounded_clauses(n, d, k) / n if point["fixed_m"] else d
-    middles, half_widths = entropy_samples(point, columns)
-    loss = Model.checked(d, k, beta).strength * 2.0**-k
-    controls = np.column_stack([columns["clauses"] - sampled_d * n / k, columns["imbalance"]]).round(9)
-    expansion = [math.log1p(-loss), math.atanh((loss / (1 - loss)) ** 2) / 2]
-    values = middles - (controls @ expansion if beta is not None or d < thresholds(k).d_sat else 0)
-    estimate = controlled_mean(values / n, controls)
-    half_width = float(half_widths.mean()) / n
-    mean, limit = Estimate(estimate.value, estimate.error + half_width), bethe_limit(sampled_d, k, beta)
-    return {
-        "mean": mean.value,
-        "error": mean.error,
-        "half_width": half_width,
+    own, limit = entropy_samples(point, columns), bethe_limit(sampled_d, k, point.get("beta"))
+    whole, satisfiable = (Estimate(mean.value / n, mean.error / n) for mean in _means(point, columns, own, sampled_d))
+    half_width, counts = float(own.half_widths.mean()) / n, outcomes(columns)
+    unfinished_width = float(np.mean(own.half_widths * (columns["finished"] == 0))) / n
+    note = None
+    if unfinished_width > np.nanmax(
+        [0, limit.first_moment - limit.value, min(satisfiable.error, limit.first_moment / 50)]
+    ):
+        note = f"resolves nothing, since {counts['unfinished']:,} formulas are out of reach and have only wide bounds"
+    elif math.isnan(satisfiable.value) and len(own.middles) > 1:
+        note = "resolves nothing, since fewer than two formulas are satisfiable"
+    satisfiable = Estimate(satisfiable.value, satisfiable.error + half_width / (own.satisfiable.mean() or 1))
+    resolved = note is None and not math.isnan(satisfiable.error)
+    compared = satisfiable if resolved else Estimate(math.nan, math.nan)
+    return (
+        {
+            "mean": whole.value,
+            "error": whole.error + half_width,
+            "satisfiable_mean": satisfiable.value,
+            "satisfiable_mean_error": satisfiable.error,
+            "half_width": half_width,
+            "resolved": resolved,
+            "bethe": limit.value,
+            "bethe_error": limit.error,
+            "sigmas_from_bethe": compared.distance(Estimate(limit.value, limit.error)),
+            "first_moment": limit.first_moment,
+            "sigmas_from_first_moment": compared.distance(Estimate(limit.first_moment, 0)),
+            **counts,
+            "regime": limit.regime,
+        }
+        | ({"m": rounded_clauses(n, d, k)} if point["fixed_m"] else {})
+        | ({"note": note} if note else {})
+    )
+
+
+def _fit(rows: list[Row]) -> Row:
+    """B + c/n through one model's means over satisfiable formulas."""
+    limit, freedom = bethe_limit(rows[0]["d"], rows[0]["k"], rows[0].get("beta")), len(rows) - 2
+    points = [
+        Estimate(row["satisfiable_mean"] + np.nan_to_num(limit.value - row["bethe"]), row["satisfiable_mean_error"])
+        for row in rows
+    ]
+    intercept, slope, chi_square = fit_line(np.array([1 / row["n"] for row in rows]), points)
+    misfit = math.sqrt(max(1, chi_square / freedom)) if freedom else 1.0
+    # The term c/n is only the first of a series, so the step beyond the largest size is trusted to its own length.
+    step = abs(slope.value) / max(row["n"] for row in rows)
+    # The intervals' widths may all err the same way, so they do not average out.
+    error = math.hypot(misfit * intercept.error, step) + max(row["half_width"] for row in rows)
+    return {name: rows[0][name] for name in ("k", "d", "beta") if name in rows[0]} | {
+        "B": intercept.value,
+        "B_error": error,
+        "c": slope.value,
+        "c_error": misfit * slope.error,
         "bethe": limit.value,
-        "bethe_error": limit.error,
-        "sigmas_from_bethe": mean.distance(Estimate(limit.value, limit.error)),
-        "first_moment": limit.first_moment,
-        "sigmas_from_first_moment": mean.distance(Estimate(limit.first_moment, 0)),
-        **outcomes(columns),
-        "regime": limit.regime,
-    } | ({"m": rounded_clauses(n, d, k)} if point["fixed_m"] else {})
+        "sigmas_from_bethe": Estimate(intercept.value, error).distance(Estimate(limit.value, limit.error)),
+        "chi_square": chi_square,
+        "degrees_of_freedom": freedom,
+    }
 
 
 def _fits(rows: list[Row]) -> list[Row]:
-    """The fit B + c/n for each model with several sizes."""
+    """One for each model that has several resolved sizes."""
 
     def model(row: Row) -> tuple[int, float, float]:
         return row["k"], row["d"], row.get("beta", math.inf)
 
-    fits = []
-    for (k, d, beta), group in itertools.groupby(sorted((row for row in rows if row["error"] > 0), key=model), model):
-        own, limit = list(group), bethe_limit(d, k, beta)
-        if len(own) > 1:
-            shifts = [np.nan_to_num(limit.value - row["bethe"]) for row in own]
-            points = [Estimate(row["mean"] + shift, row["error"]) for row, shift in zip(own, shifts, strict=True)]
-            intercept, slope, chi_square = fit_line(np.array([1 / row["n"] for row in own]), points)
-            # The intervals' widths may all err the same way, so they do not average out.
-            error = intercept.error + max(row["half_width"] for row in own)
-            fits.append(
-                {name: own[0][name] for name in ("k", "d", "beta") if name in own[0]}
-                | {"B": intercept.value, "B_error": error, "c": slope.value, "c_error": slope.error}
-                | {"bethe": limit.value}
-                | {"sigmas_from_bethe": Estimate(intercept.value, error).distance(Estimate(limit.value, limit.error))}
-                | {"chi_square": chi_square, "degrees_of_freedom": len(own) - 2}
-            )
-    return fits
+    usable = sorted((row for row in rows if row["resolved"] and row["satisfiable_mean_error"] > 0), key=model)
+    groups = (list(group) for _, group in itertools.groupby(usable, model))
+    return [_fit(group) for group in groups if len(group) > 1]
 
 
-_PARAMETERS = ("k", "d", "beta", "n")
-_TABLES = (
-    (*_PARAMETERS, "m", "samples", "mean", "error", "bethe", "sigmas_from_bethe", "regime"),
-    (*_PARAMETERS, "first_moment", "sigmas_from_first_moment", "unsatisfiable", "unfinished", "half_width"),
-)
-EXPERIMENT = Experiment("verify", measure_entropy, _summarise, _TABLES, _fits)
+def _tables(rows: list[Row]) -> Tables:
+    """The mean over satisfiable formulas is shown only where it differs."""
+    parameters, differs = ("k", "d", "beta", "n"), any(row["unsatisfiable"] for row in rows)
+    satisfiable = ("p_unsatisfiable", "satisfiable_mean", "satisfiable_mean_error") * differs
+    return (
+        (*parameters, "m", "samples", "mean", "error", *satisfiable, "bethe", "sigmas_from_bethe", "regime"),
+        (*parameters, "first_moment", "sigmas_from_first_moment", "unsatisfiable", "unfinished", "half_width"),
+    )
+
+
+EXPERIMENT = Experiment("verify", measure_entropy, _summarise, _tables, _fits, same_formula)
 
 
 def verify(
@@ -96,20 +150,22 @@ def verify(
     beta: Numbers | None = None,
     fixed_m: bool = False,
     method: str = "auto",
-    max_operations: float = MAX_OPERATIONS,
-    tolerance: float = TOLERANCE,
+    max_operations: float | None = None,
+    tolerance: float | None = None,
     **options: Unpack[RunOptions],
 ) -> Report:
-    """Count random formulas, and compare the mean of log(max(Z, 1)) / n with the Bethe entropy.
+    """Count random formulas, and compare the mean of log Z / n with the Bethe entropy.
 
-    A formula that elimination cannot do in ``max_operations`` is ``unfinished``: it is bracketed, and half
-    the interval's width goes into the error. ``method="bracket"`` brackets all, to ``tolerance``. By default
-    ``n`` takes four sizes that are quick to count. See `RunOptions` for the other keywords.
+    ``mean`` is that of log(max(Z, 1)) / n. The distances and the fit use ``satisfiable_mean``, which has the same
+    limit and nears it sooner. A formula that elimination cannot do in ``max_operations`` (1e11) is ``unfinished``:
+    it is bracketed, and half the interval's width goes into the errors. ``method="bracket"`` brackets all, to
+    ``tolerance`` (1e-5). By default ``n`` takes four sizes that are quick to count. See `RunOptions` for the other
+    keywords.
     """
     points = counting_points(k, d, n, beta, 4)
     for point in points:
         Model.checked(point["d"], point["k"])
     samples = min(_DEFAULT_SAMPLES, max(10, _DEFAULT_VARIABLES // max(point["n"] for point in points)))
     return run(
-        EXPERIMENT, points, counting_options(points, method, fixed_m, max_operations, tolerance), samples, **options
+        EXPERIMENT, points, counting_options(points, fixed_m, method, max_operations, tolerance), samples, **options
     )

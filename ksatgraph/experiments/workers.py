@@ -5,27 +5,36 @@ import math
 import multiprocessing
 import os
 import time
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import loky
 import numpy as np
 
+from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import InputError
 from ksatgraph._support.lifetime import follow_parent
-from ksatgraph.experiments.experiment import Point, sample_stream
+from ksatgraph.experiments.experiment import Point, describe, sample_stream
+from ksatgraph.experiments.store import installed_versions
 
 BATCH_SECONDS = 0.5
 _CONNECT_SECONDS, _IDLE_SECONDS = 4, 20
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-Batch = tuple[list[str], np.ndarray, float]
-"""The names of the columns, a row for each sample that was done, and the seconds that they took."""
+
+class Batch(NamedTuple):
+    """``values`` has a row for each sample that was done, and ``versions`` are those of the process that did them."""
+
+    names: list[str]
+    values: np.ndarray
+    seconds: float
+    versions: dict[str, str]
 
 
-def run_batch(measure: Callable[..., dict[str, float]], point: Point, seed: int, indices: range) -> Batch:
+def run_batch(measure: Callable[..., dict[str, float]], point: Point, seed: int, indices: Sequence[int]) -> Batch:
     """Measure samples in order, and hand the rest back once the batch has taken twice its time."""
     names: list[str] = []
     rows, start = [], time.perf_counter()
@@ -37,30 +46,45 @@ def run_batch(measure: Callable[..., dict[str, float]], point: Point, seed: int,
                 raise InputError(f"every sample must have the same measurements, but {list(sample)} follows {names}")
             rows.append([float(sample[name]) for name in names])
         except Exception as error:
-            error.add_note(f"in sample {index} of {point} with seed {seed}")
+            error.add_note(f"(in sample {index} at {describe(point)}, with seed {seed})")
             raise
         if time.perf_counter() - start > 2 * BATCH_SECONDS:
             break
-    return names, np.array(rows), time.perf_counter() - start
+    return Batch(names, np.array(rows), time.perf_counter() - start, installed_versions())
 
 
-class Workers:
-    """Runs each batch at once in this process. The subclasses run them elsewhere."""
+class Workers(ABC):
+    """Where batches run."""
 
     lost: tuple[type[BaseException], ...] = ()
     """The errors which mean that a worker died, and that its batch can be run again."""
+
+    hopeless: tuple[type[BaseException], ...] = ()
+    """The errors which mean that a batch has killed one worker after another."""
 
     def slots(self) -> int:
         """How many batches to keep in flight."""
         return 1
 
+    @abstractmethod
+    def submit(self, *arguments: Any) -> Future[Batch]:
+        """Start `run_batch`."""
+
+    def stop(self) -> None:  # noqa: B027
+        """Drop the batches in flight."""
+
+
+class _ThisProcess(Workers):
+    """Runs each batch at once. Under a timeout that is on another thread, since a sample need not look at the clock."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+
     def submit(self, *arguments: Any) -> Future[Batch]:
         future: Future[Batch] = Future()
-        future.set_result(run_batch(*arguments))
+        timed = self.budget.timeout is not None
+        future.set_result(self.budget.watch(run_batch, *arguments) if timed else run_batch(*arguments))
         return future
-
-    def stop(self) -> None:
-        """Drop the batches in flight."""
 
 
 def _start_worker(parent: int) -> None:
@@ -95,14 +119,17 @@ class _Processes(Workers):
 class _Cluster(Workers):
     """Dask itself runs a dead worker's batches again."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, most: int | None) -> None:
+        from distributed import KilledWorker
+
+        self.hopeless, self.most = (KilledWorker,), most
         self.client, self.executor = client, client.get_executor(pure=False)
         self.threads, self.counted = 0, -math.inf
 
     def slots(self) -> int:
         if time.monotonic() > self.counted + 2:
             self.threads, self.counted = sum(self.client.nthreads().values()), time.monotonic()
-        return 2 * max(1, self.threads)
+        return self.most if self.most and self.most < self.threads else 2 * max(1, self.threads)
 
     def submit(self, *arguments: Any) -> Future[Batch]:
         return self.executor.submit(run_batch, *arguments)
@@ -130,10 +157,14 @@ def _client(scheduler: Any) -> Iterator[Any]:
 
 
 @contextmanager
-def open_workers(count: int, scheduler: Any) -> Iterator[Workers]:
-    """``scheduler`` is None, an address or a Dask client. An error or Ctrl-C stops the workers."""
+def open_workers(budget: Budget, scheduler: Any, limited: bool) -> Iterator[Workers]:
+    """``scheduler`` is None, an address or a Dask client, which keeps to the budget's workers if ``limited``.
+
+    An error or Ctrl-C stops the workers.
+    """
     with _client(scheduler) as client:
-        workers = _Cluster(client) if client is not None else _Processes(count) if count > 1 else Workers()
+        local = _Processes(budget.workers) if budget.workers > 1 else _ThisProcess(budget)
+        workers = local if client is None else _Cluster(client, budget.workers if limited else None)
         try:
             yield workers
         except BaseException:

@@ -45,6 +45,12 @@ class Occurrences(NamedTuple):
     entries: np.ndarray
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
 def literal_rows(literals: np.ndarray) -> np.ndarray:
     """The row of each literal in `Occurrences`."""
     return 2 * np.abs(literals) - 2 + (literals < 0)
@@ -57,7 +63,7 @@ def row_literals(rows: np.ndarray) -> np.ndarray:
 
 def occurrences_of(clauses: Clauses) -> Occurrences:
     starts, entries = group_by(literal_rows(clauses.literals), 2 * clauses.n)
-    return Occurrences(starts, row_of_entry(clauses.starts)[entries], entries)
+    return Occurrences(*map(read_only, (starts, row_of_entry(clauses.starts)[entries], entries)))
 
 
 def pack(lists: Iterable[Iterable[int]], n: int | None) -> Clauses:

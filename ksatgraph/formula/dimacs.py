@@ -1,4 +1,4 @@
-"""DIMACS CNF files. The rules are in docs/formulas.md."""
+"""DIMACS CNF files. The rules are in docs/formats.md."""
 
 import codecs
 import re
@@ -21,7 +21,7 @@ _TOKEN = re.compile(rb"[^\s,;]{1,30}")
 _HEADER = re.compile(rb"p_+cnf_+(\d{1,30})_+(\d{1,30})(?=[\s,;]|\Z)".replace(b"_", _GAP), re.IGNORECASE)
 _PROBLEM_LINE = re.compile(rb"p_+\w*(cnf|sat|edge|col)\w*\b".replace(b"_", _GAP), re.IGNORECASE)
 _OTHER_QUESTION = re.compile(
-    rb"c_+(t_+(wmc|pmc|pwmc|wpmc)\b|p_+(weight|show)\b|ind(_+\d+)+_*$)|w_+-?\d".replace(b"_", _GAP), re.IGNORECASE
+    rb"c_+(t_+(?!mc(_|$))[a-z]{0,3}mc\b|p_+(weight|show)\b|ind(_+\d+)+_*$)|w_+-?\d".replace(b"_", _GAP), re.IGNORECASE
 )
 _CLAUSES_PER_WRITE = 2**16
 
@@ -71,7 +71,7 @@ class _Reader:
             if not self.plain:
                 self.fail(
                     position,
-                    f"{self.quote(_LINE, position)} asks for a weighted or projected count; "
+                    f"{self.quote(_LINE, position)} asks for a weighted, projected or algebraic count; "
                     "--plain ignores such lines and counts all models",
                 )
         elif header := _HEADER.match(self.text, position):

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ksatgraph._support.errors import InputError
-from ksatgraph.formula.clauses import Clauses, Occurrences, drop_repeats, occurrences_of, pack
-from ksatgraph.formula.names import Names, Numbered, Selected, in_natural_order, names_from
+from ksatgraph.formula.clauses import Clauses, Occurrences, drop_repeats, occurrences_of, pack, read_only
+from ksatgraph.formula.names import Names, Numbered, in_natural_order, names_at, names_from
 from ksatgraph.formula.views import Attributes, NodeMapping, refuse_change
 
 if TYPE_CHECKING:
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 Literal = int | tuple[Hashable, int]
 """A signed whole number as in DIMACS, or a pair of a variable's name and +1 or -1."""
+
+ByNode = np.ndarray | dict[Hashable, Any]
+"""A value for each variable or clause: an array if they have the usual names, and otherwise a dict by name."""
 
 CLAUSE_PREFIX = "c"
 _VARIABLE = Attributes(kind="variable", bipartite=0)
@@ -59,8 +63,8 @@ class FactorGraph(nx.Graph):
         """Wrap arrays that are known to be valid. Users call the ``from_`` methods."""
         if not isinstance(arrays, Clauses):
             raise InputError("build a FactorGraph with from_clauses, from_networkx or from_pysat")
-        self.arrays = arrays
-        self.tautologies = tautologies
+        self._arrays = Clauses(arrays.n, read_only(arrays.starts), read_only(arrays.literals))
+        self._tautologies = read_only(tautologies)
         self.variable_names, self.clause_names = names or (Numbered(arrays.n), Numbered(arrays.m, CLAUSE_PREFIX))
         self.graph = dict(attributes or {})
         self.__networkx_cache__: dict[str, Any] = {}
@@ -129,6 +133,15 @@ class FactorGraph(nx.Graph):
         return cnf
 
     @property
+    def arrays(self) -> Clauses:
+        return self._arrays
+
+    @property
+    def tautologies(self) -> np.ndarray:
+        """The positions of the clauses that hold both literals of a variable."""
+        return self._tautologies
+
+    @property
     def n(self) -> int:
         """The number of variables."""
         return self.arrays.n
@@ -151,16 +164,22 @@ class FactorGraph(nx.Graph):
     def _without_tautologies(self) -> "FactorGraph":
         return self.with_clauses(np.delete(np.arange(self.m), self.tautologies))
 
-    def with_clauses(self, chosen: np.ndarray) -> "FactorGraph":
-        """The formula on the same variables with the clauses at the chosen positions, which keep their names."""
-        names = self.variable_names, Selected(self.clause_names, chosen)
+    def with_clauses(self, positions: ArrayLike) -> "FactorGraph":
+        """The formula on the same variables with the clauses at some positions, which keep their names and order."""
+        kept = np.zeros(self.m, bool)
+        try:
+            kept[np.ravel(positions) if np.size(positions) else _NO_POSITIONS] = True
+        except IndexError as error:
+            raise InputError(f"expected positions among {self.m} clauses: {error}") from error
+        chosen = np.flatnonzero(kept)
+        names = self.variable_names, names_at(self.clause_names, chosen, CLAUSE_PREFIX)
         tautologies = np.flatnonzero(np.isin(chosen, self.tautologies))
         return FactorGraph(self.arrays.select(chosen), None, tautologies, names)
 
     def part(self, arrays: Clauses, variables: np.ndarray, clauses: np.ndarray) -> "FactorGraph":
         """The graph of some clauses or pieces of clauses, on the variables at these increasing positions."""
         literals = (np.searchsorted(variables, np.abs(arrays.literals) - 1) + 1) * np.sign(arrays.literals)
-        names = Selected(self.variable_names, variables), Selected(self.clause_names, clauses)
+        names = names_at(self.variable_names, variables), names_at(self.clause_names, clauses, CLAUSE_PREFIX)
         return FactorGraph(
             Clauses(len(variables), arrays.starts, literals.astype(np.int32)), None, _NO_POSITIONS, names
         )
@@ -193,11 +212,11 @@ class FactorGraph(nx.Graph):
         pairs = [(self.variable_names[abs(number) - 1], 1 if number > 0 else -1) for number in signed.tolist()]
         return [sign * name if isinstance(name, int) and name > 0 else (name, sign) for name, sign in pairs]
 
-    def by_variable(self, values: np.ndarray) -> Any:
+    def by_variable(self, values: np.ndarray) -> ByNode:
         """One value for each variable: the array itself if they are ``1, ..., n``, else a dict by name."""
         return _by_name(self.variable_names, values)
 
-    def by_clause(self, values: np.ndarray) -> Any:
+    def by_clause(self, values: np.ndarray) -> ByNode:
         """One value for each clause: the array itself if they are ``"c1", ..., "cm"``, else a dict by name."""
         return _by_name(self.clause_names, values)
 
@@ -211,7 +230,7 @@ class FactorGraph(nx.Graph):
 
     @cached_property
     def _node(self) -> NodeMapping:
-        return NodeMapping(self.variable_names, self.clause_names, lambda _: _VARIABLE, lambda _: _CLAUSE)
+        return NodeMapping(self.variable_names, self.clause_names, _variable_attributes, _clause_attributes)
 
     @cached_property
     def _adj(self) -> NodeMapping:
@@ -229,6 +248,14 @@ class FactorGraph(nx.Graph):
         return _row((self.variable_names[abs(literal) - 1], literal) for literal in own)
 
 
+def _variable_attributes(position: int) -> Attributes:
+    return _VARIABLE
+
+
+def _clause_attributes(position: int) -> Attributes:
+    return _CLAUSE
+
+
 def _row(ends: Iterable[tuple[Hashable, int]]) -> dict[Hashable, Attributes]:
     row: dict[Hashable, Attributes] = {}
     for neighbour, literal in ends:
@@ -236,7 +263,7 @@ def _row(ends: Iterable[tuple[Hashable, int]]) -> dict[Hashable, Attributes]:
     return row
 
 
-def _by_name(names: Names, values: np.ndarray) -> Any:
+def _by_name(names: Names, values: np.ndarray) -> ByNode:
     return values if isinstance(names, Numbered) else dict(zip(names, values.tolist(), strict=True))
 
 

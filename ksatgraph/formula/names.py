@@ -75,6 +75,14 @@ def names_from(names: Sequence[Hashable], prefix: str = "") -> Names:
     return usual if all(name == expected for name, expected in zip(names, usual, strict=True)) else Listed(names)
 
 
+def names_at(whole: Names, chosen: np.ndarray, prefix: str = "") -> Names:
+    """The names at some increasing positions, which are `Numbered` whenever they are the usual ones."""
+    part, usual = Selected(whole, chosen), Numbered(len(chosen), prefix)
+    if isinstance(whole, Numbered):
+        return usual if not len(chosen) or chosen[-1] == len(chosen) - 1 else part
+    return usual if all(part[position] == name for position, name in enumerate(usual)) else part
+
+
 def in_natural_order(names: list[Hashable], prefix: str = "") -> list[Hashable]:
     """Sort names by number if they all have the usual form, since a subgraph lists its nodes in any order."""
     unbounded = Numbered(2**62, prefix)

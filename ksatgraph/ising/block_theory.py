@@ -9,7 +9,7 @@ from ksatgraph._support.errors import real
 from ksatgraph._support.threads import thread_map, worker_count
 from ksatgraph.ising.arithmetic import Lattice
 from ksatgraph.ising.channels import PERFECT, TRIVIAL, Channel, as_channel, bec
-from ksatgraph.ising.fixed_points import reconstruction, settle
+from ksatgraph.ising.fixed_points import Reconstruction, reconstruction, settle
 from ksatgraph.ising.operators import POINTS, TreeOperator
 from ksatgraph.laws.degrees import MAX_DEGREE, Poisson
 
@@ -40,6 +40,13 @@ def block_operator(a: float, b: float, survey: Channel | str | None = None) -> T
     return TreeOperator(Poisson((a + b) / 2), b / (a + b) if a + b else 0.5, survey)
 
 
+def sbm_optimum(
+    a: float, b: float, survey: Channel | str | None = None, *, tolerance: float | None = None
+) -> Reconstruction:
+    """The best ``accuracy`` alone, which is far quicker than `sbm_theory`. The other values are those of the tree."""
+    return reconstruction(block_operator(a, b, survey), tolerance=tolerance)
+
+
 def _entropy_integrals(a: float, b: float, nodes: int, sides: tuple[bool, ...], workers: int) -> list[float]:
     """Theorem 38(3), corrected: the root's entropy *without* its own survey, over the share revealed.
 
@@ -66,15 +73,14 @@ def sbm_theory(a: float, b: float, survey: Channel | str | None = None, *, worke
 
     ``signal`` is ``(a - b)^2 / (2 (a + b))``, and without a survey nothing can be found unless it exceeds 1.
     """
-    operator = block_operator(a, b, survey)
-    root = reconstruction(operator)
+    root, workers = sbm_optimum(a, b, survey), worker_count(workers)
     if not as_channel(survey).is_trivial:
-        return BlockTheory(a, b, root.accuracy, root.accuracy_bounds, None, None, None, root.error, operator.growth)
-    low, high = _entropy_integrals(a, b, _NODES, (True, False), worker_count(workers))
-    (check,) = _entropy_integrals(a, b, _CHECK_NODES, (True,), worker_count(workers))
+        return BlockTheory(a, b, root.accuracy, root.accuracy_bounds, None, None, None, root.error, root.growth)
+    low, high = _entropy_integrals(a, b, _NODES, (True, False), workers)
+    (check,) = _entropy_integrals(a, b, _CHECK_NODES, (True,), workers)
     slack = abs(low - check) + 1e-9
     bounds = max(0.0, low - slack), min(math.log(2), high + slack)
     entropy, error = min(low, math.log(2)), max(root.error, bounds[1] - bounds[0])
     return BlockTheory(
-        a, b, root.accuracy, root.accuracy_bounds, entropy, bounds, math.log(2) - entropy, error, operator.growth
+        a, b, root.accuracy, root.accuracy_bounds, entropy, bounds, math.log(2) - entropy, error, root.growth
     )

@@ -5,17 +5,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ksatgraph._support.errors import one_of, real, whole
+from ksatgraph._support.errors import one_of, real, refuse_unused, whole
 from ksatgraph._support.seeds import Seed, resolve_seed
+from ksatgraph._support.threads import worker_count
 from ksatgraph.ising.arithmetic import Lattice, Sampled
 from ksatgraph.ising.channels import PERFECT, TRIVIAL, Channel, as_channel, bsc
 from ksatgraph.ising.degradation import degradation_metric
 from ksatgraph.ising.operators import POINTS, DegreeLaw, Operator, TreeOperator
-from ksatgraph.laws.population import MAX_ITERATIONS, column_means, replica_size, replicate
+from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, column_means, replica_size, replicate
 
 TOLERANCE = 2e-5
 _MOST_POINTS, _MAX_STEPS, _MOST_WORK = 2**17, 20_000, 2**28
 _START_SHARE = 0.9
+_LOOSEST_SHARE = 0.05
 _POPULATION_STEPS = 2000
 _METRIC_PARTS = 150
 
@@ -25,7 +27,8 @@ class Reconstruction:
     """What is known of the root: the best ``accuracy``, and its ``entropy`` and ``information`` in nats.
 
     On the lattice, the two pairs of bounds are certain up to rounding, and ``error`` is the larger of their
-    widths. For a population, ``error`` is the larger standard error and there are no bounds.
+    widths. If those are a sizeable share of the signal itself, the three values are NaN and only the bounds are known.
+    For a population, ``error`` is the larger standard error and there are no bounds.
     """
 
     accuracy: float
@@ -92,14 +95,15 @@ def _between(operator: Operator, lower: Channel, upper: Channel, steps: int, tol
     accuracies = max(0.5, lower.accuracy - rounding), min(1.0, upper.accuracy + rounding)
     entropies = max(0.0, upper.entropy - rounding), min(math.log(2), lower.entropy + rounding)
     error = max(accuracies[1] - accuracies[0], entropies[1] - entropies[0])
-    values = upper.accuracy, upper.entropy, upper.capacity
+    loose = error > tolerance and accuracies[1] - accuracies[0] > _LOOSEST_SHARE * (accuracies[1] - 0.5)
+    values = (math.nan,) * 3 if loose else (upper.accuracy, upper.entropy, upper.capacity)
     return Reconstruction(
         *values, error, accuracies, entropies, operator.growth, steps, error <= tolerance, "lattice", upper
     )
 
 
 def _by_population(
-    operator: Operator, leaves: Channel, steps: int, size: int, seed: int, workers: int | None
+    operator: Operator, leaves: Channel, steps: int, settled: bool, size: int, seed: int, workers: int | None
 ) -> Reconstruction:
     replicas, members = replica_size(size)
     channels = []
@@ -111,12 +115,11 @@ def _by_population(
         channels.append(channel)
         return np.array([channel.accuracy, channel.entropy])
 
-    accuracy, entropy = column_means(replicate(run, replicas, seed, workers))
+    accuracy, entropy = column_means(replicate(run, replicas, seed, workers), size)
     pooled = Channel.of(np.concatenate([channel.crossovers for channel in channels]), exact_tail=False)
-    values = accuracy.value, entropy.value, math.log(2) - entropy.value, max(accuracy.error, entropy.error)
-    return Reconstruction(
-        *values, None, None, operator.growth, steps, steps < _POPULATION_STEPS, "population", pooled, seed
-    )
+    error = max(accuracy.error, entropy.error) if settled else math.nan
+    values = accuracy.value, entropy.value, math.log(2) - entropy.value, error
+    return Reconstruction(*values, None, None, operator.growth, steps, settled, "population", pooled, seed)
 
 
 def reconstruction(
@@ -125,19 +128,23 @@ def reconstruction(
     leaves: Channel | str = PERFECT,
     depth: int | None = None,
     method: str = "lattice",
-    tolerance: float = TOLERANCE,
-    size: int = 10**6,
+    tolerance: float | None = None,
+    size: int | None = None,
     seed: Seed = None,
     workers: int | None = None,
 ) -> Reconstruction:
     """Observe the ``leaves`` at some ``depth``, or in the limit, which is the same for all but trivial ones.
 
-    The "lattice" method refines itself until its bounds are within ``tolerance``, or as far as it can. The
-    "population" method is a cross-check, with ``size``, ``seed`` and ``workers``.
+    The "lattice" method refines itself until its bounds are within ``tolerance`` (2e-5), or as far as it can. The
+    "population" method is a cross-check, with a ``size`` of a million by default.
     """
-    leaves, tolerance = as_channel(leaves), real("tolerance", tolerance, 1e-9)
+    if one_of("method", method, ("lattice", "population")) == "lattice":
+        refuse_unused("with the lattice method, only with a population", size=size)
+    else:
+        refuse_unused("with a population, whose size sets its error", tolerance=tolerance)
+    leaves, workers, size = as_channel(leaves), worker_count(workers), SIZE if size is None else size
+    tolerance = real("tolerance", TOLERANCE if tolerance is None else tolerance, 1e-9)
     depth = None if depth is None else whole("depth", depth, 0, MAX_ITERATIONS)
-    one_of("method", method, ("lattice", "population"))
     if operator.is_identity or depth == 0:
         return _between(operator, leaves, leaves, 0, tolerance)
     # A quantised upper bound never reaches the trivial channel, so Kesten and Stigum's condition decides.
@@ -147,7 +154,8 @@ def reconstruction(
         steps = (
             depth or settle(operator, leaves, Lattice(True, POINTS // 4, operator.anchor), 1e-6, _POPULATION_STEPS)[1]
         )
-        return _by_population(operator, leaves, steps, size, resolve_seed(seed), workers)
+        settled = depth is not None or steps < _POPULATION_STEPS
+        return _by_population(operator, leaves, steps, settled, size, resolve_seed(seed), workers)
     points = POINTS
     while True:
         ends = (

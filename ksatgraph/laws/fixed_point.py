@@ -9,8 +9,8 @@ import numpy as np
 
 from ksatgraph.laws.grid import Grid
 
-_ORDER, _LONGEST_LEAP = 16, 0.3
-_FIRST_SPACING, _FINER, _WIDER = 0.36, 0.75, 1.12
+_ORDER, _LONGEST_LEAP, _RUNAWAY = 16, 0.3, 1e-4
+_FIRST_SPACING, _FINER, _WIDER, _MUCH_WIDER = 0.36, 0.75, 1.12, 1.5
 
 
 @dataclass(frozen=True)
@@ -50,34 +50,51 @@ def iterate(
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Numbers computed on one grid. ``slack`` bounds the error that is not the grid's, such as the iteration's."""
+    """Numbers computed on one grid.
+
+    ``truncation`` bounds the error from the grid's ends, and ``slack`` that which is not the grid's, such as the
+    iteration's and rounding.
+    """
 
     values: np.ndarray
     slack: float = 0.0
-    too_narrow: bool = False
+    truncation: float = 0.0
     detail: Any = None
+
+    def distance(self, other: "Evaluation") -> float:
+        return float(np.abs(self.values - other.values).max())
+
+
+def _rest_of_series(moves: list[float]) -> float:
+    """A bound on all further moves, if the last ones shrink as they do where the error goes as 1 / extent or faster."""
+    shrinking = len(moves) > 2 and moves[-1] < 0.75 * moves[-2] < 0.75**2 * moves[-3]
+    return 5 * moves[-1] if shrinking else math.inf
 
 
 def refine(
     evaluate: Callable[[Grid], Evaluation], tolerance: float, extent: float, max_half: int
 ) -> tuple[Evaluation, float]:
-    """Evaluate on finer and wider grids until two agree, or only the slack is left.
+    """Widen the grid until its ends do not matter, then refine it until two grids agree, or only the slack is left.
 
-    Return the last evaluation and a bound on its error. The bound is the difference from the grid before, whose
-    own error is some fifty times larger. It is infinite if no two grids within ``max_half`` were wide enough.
+    Return the best evaluation and a bound on its error. The bound is the difference from the grid before, whose
+    own error is some fifty times larger. It is infinite if the values still run away on the widest grid.
     """
-    spacing, error = _FIRST_SPACING, math.inf
-    previous = None
+    spacing, moves, cut_off = _FIRST_SPACING, list[float](), math.inf
+    current = evaluate(Grid.covering(extent, spacing, _ORDER))
+    while current.truncation > tolerance / 2:
+        if _MUCH_WIDER * extent / spacing > max_half:
+            cut_off = _rest_of_series(moves)
+            if cut_off == math.inf and current.truncation > _RUNAWAY:
+                return current, math.inf
+            break
+        extent *= _MUCH_WIDER
+        previous, current = current, evaluate(Grid.covering(extent, spacing, _ORDER))
+        moves.append(current.distance(previous))
+    best = current, math.inf
     while True:
-        current = evaluate(Grid.covering(extent, spacing, _ORDER))
-        if current.too_narrow:
-            extent *= 1.5
-        else:
-            if previous is not None:
-                difference = float(np.abs(current.values - previous.values).max())
-                error = difference + current.slack
-                if difference < current.slack:
-                    return current, error
-            spacing, extent, previous = spacing * _FINER, extent * _WIDER, current
-        if error <= tolerance or extent / spacing > max_half:
-            return current, math.inf if current.too_narrow else error
+        spacing, extent = spacing * _FINER, extent * _WIDER
+        previous, current = current, evaluate(Grid.covering(extent, spacing, _ORDER))
+        difference, floor = current.distance(previous), current.slack + min(cut_off, current.truncation)
+        best = min(best, (current, difference + floor), key=lambda pair: pair[1])
+        if best[1] <= tolerance or difference < floor or extent / spacing > max_half:
+            return best

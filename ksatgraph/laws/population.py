@@ -9,13 +9,13 @@ from collections.abc import Callable
 import numpy as np
 
 from ksatgraph._support.errors import whole
-from ksatgraph._support.estimates import Estimate, sample_mean
+from ksatgraph._support.estimates import Estimate, Rare, sample_mean
 from ksatgraph._support.progress import progress_bar
 from ksatgraph._support.seeds import generator
 from ksatgraph._support.threads import thread_map, worker_count
 from ksatgraph.laws.degrees import Degrees
 
-MIN_SIZE, MAX_SIZE, MAX_ITERATIONS = 1000, 10**9, 100_000
+SIZE, MIN_SIZE, MAX_SIZE, MAX_ITERATIONS = 10**6, 1000, 10**9, 100_000
 _FEWEST_REPLICAS, _MOST_REPLICAS, _REPLICA_SIZE = 20, 64, 2000
 
 
@@ -39,8 +39,9 @@ def replicate(
         return np.array(thread_map(one, range(replicas), worker_count(workers)))
 
 
-def column_means(rows: np.ndarray) -> list[Estimate]:
-    return [sample_mean(column) for column in rows.T]
+def column_means(rows: np.ndarray, size: int) -> list[Estimate]:
+    """Of the replicas' averages of numbers from 0 to 1/2, which may be other than 0 for very few members."""
+    return [sample_mean(column, Rare(0.5 / replica_size(size)[1]), gaussian=True) for column in rows.T]
 
 
 def staircases(degrees: Degrees, size: int, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Figures of the limit: the Bethe entropy, its fixed point, the boundary gap and the thresholds."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -9,10 +10,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.interpolate import PchipInterpolator
 
-from ksatgraph.cavity.bethe import BetheEntropy
+from ksatgraph.cavity.bethe import BetheEntropy, bethe_entropy
 from ksatgraph.cavity.thresholds import Thresholds, thresholds
-from ksatgraph.cavity.uniqueness import BoundaryGap, UniquenessThreshold, boundary_gap
+from ksatgraph.cavity.uniqueness import BoundaryGap, UniquenessThreshold, boundary_gap, uniqueness_threshold
 from ksatgraph.laws.law import Law
+from ksatgraph.plots.curves import traced
 from ksatgraph.plots.style import GREY, colour, finish, label, panels, points
 
 _MARKS = (
@@ -42,23 +44,31 @@ def plot_fixed_points(results: Sequence[BetheEntropy]) -> Figure:
     return finish(figure)
 
 
+def _entropies(k: int, beta: float, d: float) -> list[float]:
+    result = bethe_entropy(d, k, beta=beta)
+    return [result.value, result.first_moment, result.second_moment]
+
+
 def plot_entropies(results: Sequence[BetheEntropy]) -> Figure:
-    """The entropy against d between the moment bounds, and its distance from the first."""
+    """The entropy against d between the moment bounds, and its distance from the first.
+
+    The curves come from the grid, across the span of the results. A population's results are points beside them.
+    """
     figure, (whole, detail) = panels(2)
     ordered = sorted(results, key=lambda result: (result.k, result.beta, result.d))
-    for position, (_, group) in enumerate(itertools.groupby(ordered, lambda result: (result.k, result.beta))):
+    for position, (model, group) in enumerate(itertools.groupby(ordered, lambda result: (result.k, result.beta))):
         own = list(group)
-        d, value, error, first, second = np.array(
-            [(r.d, r.value, r.error, r.first_moment, r.second_moment) for r in own]
-        ).T
-        name, shade = f"Bethe entropy, {label(vars(own[0]), ('k', 'beta'))}", colour(position)
-        noise = error if own[0].method == "population" else None
-        whole.errorbar(d, value, noise, color=shade, label=name)
+        d, curves = traced(functools.partial(_entropies, *model), (result.d for result in own))
+        (value, first, second), shade = curves.T, colour(position)
+        name = f"Bethe entropy, {label(vars(own[0]), ('k', 'beta'))}"
+        whole.plot(d, value, color=shade, label=name)
         whole.plot(d, first, "--", color=GREY, label=None if position else "first moment bound (1.12)")
         whole.plot(d, second, ":", color=GREY, label=None if position else "second moment bound (1.13)")
-        detail.errorbar(
-            d[d > 0], (first - value)[d > 0], None if noise is None else noise[d > 0], color=shade, label=name
-        )
+        detail.plot(d[d > 0], (first - value)[d > 0], color=shade, label=name)
+        if sampled := [(r.d, r.value, r.error, r.first_moment) for r in own if r.method == "population" and r.d]:
+            d, value, error, first = np.array(sampled).T
+            whole.errorbar(d, value, error, **points(position))
+            detail.errorbar(d, first - value, error, **points(position))
     whole.set(xlabel="mean degree d", ylabel="log Z / n")
     detail.set(xlabel="mean degree d", ylabel="first moment bound less log Z / n", yscale="log")
     return finish(figure)
@@ -123,12 +133,15 @@ def plot_uniqueness(results: Sequence[UniquenessThreshold]) -> Figure:
         title="Numerical, not proved; dotted is unstable",
     )
     if len({result.beta for result in results}) == 1:
-        degrees = (round(share * first.threshold, 2) for share in (0.4, 0.8, 0.95, 1.0, 1.05))
-        _draw_gaps(other, [boundary_gap(d, first.k, 50, beta=first.beta, tolerance=1e-7) for d in degrees])
+        around = (round(share * first.threshold, 2) for share in (0.4, 0.8, 0.95, 1.0, 1.05))
+        _draw_gaps(other, [boundary_gap(d, first.k, 50, beta=first.beta, tolerance=1e-7) for d in around])
         return finish(figure)
     for position, k in enumerate(sorted({result.k for result in results})):
-        own = sorted((result.beta, result.threshold) for result in results if result.k == k and result.beta < math.inf)
-        other.plot([d for _, d in own], [beta for beta, _ in own], label=f"k = {k}", **_line(position))
+        asked = sorted(result.beta for result in results if result.k == k and result.beta < math.inf)
+        # The boundary has no corner, and each point of it costs a search, so a dozen more are enough.
+        betas = sorted({*asked, *np.geomspace(asked[0], asked[-1], 12)[1:-1].tolist()}) if asked else []
+        degrees = [uniqueness_threshold(k, beta).threshold for beta in betas]
+        other.plot(degrees, betas, label=f"k = {k}", markevery=list(map(betas.index, asked)), **_line(position))
     other.set(xlabel="mean degree d", ylabel="inverse temperature β", title="Unique to the left of the line")
     return finish(figure)
 

@@ -8,8 +8,13 @@ from matplotlib.figure import Figure
 
 from ksatgraph._support.errors import InputError
 from ksatgraph._support.tables import Row
+from ksatgraph.cavity.thresholds import pure_literal_core
+from ksatgraph.cavity.uniqueness import boundary_gap
 from ksatgraph.experiments.entropies import entropy_samples
 from ksatgraph.experiments.experiment import Report
+from ksatgraph.experiments.limits import bethe_limit
+from ksatgraph.ising.block_theory import sbm_optimum
+from ksatgraph.plots.curves import traced
 from ksatgraph.plots.style import GREY, colour, finish, label, panels, points
 
 _AXES = {
@@ -44,23 +49,38 @@ def _column(rows: list[Row], name: str) -> np.ndarray:
     return np.array([row[name] for row in rows], float)
 
 
-def _theory(axes: Any, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
-    if len(x) == 1:
-        axes.axhline(y[0], linewidth=1, **style)
+def _theory(axes: Any, rows: list[Row], swept: str, limit: Callable[[Row], float], **style: Any) -> None:
+    """A limit along the swept parameter: a level, a value for each whole number, or a curve."""
+    x = _column(rows, swept)
+    if swept == "n" or len(x) == 1:
+        axes.axhline(limit(rows[0]), linewidth=1, **style)
+    elif swept in ("k", "depth"):
+        whole = range(int(x.min()), int(x.max()) + 1)
+        axes.plot(whole, [limit(rows[0] | {swept: value}) for value in whole], linewidth=1, **style)
     else:
-        axes.plot(x, y, linewidth=1, **style)
+        axes.plot(*traced(lambda value: limit(rows[0] | {swept: value}), x), linewidth=1, **style)
+
+
+def _bethe(name: str) -> Callable[[Row], float]:
+    return lambda row: getattr(bethe_limit(row["d"], row["k"], row.get("beta")), name)
 
 
 def _against(
-    axes: Any, rows: list[Row], preferred: str, value: str, ylabel: str, limit: str = "", error: str = ""
+    axes: Any,
+    rows: list[Row],
+    preferred: str,
+    value: str,
+    ylabel: str,
+    limit: Callable[[Row], float] | None = None,
+    error: str = "",
 ) -> None:
     """A column with its error bars against the swept parameter, and its limit as a line."""
     swept = _swept(rows, preferred)
     for position, name, own in _series(rows, swept):
-        x = _column(own, swept)
-        axes.errorbar(x, _column(own, value), _column(own, error or f"{value}_error"), label=name, **points(position))
+        errors = np.nan_to_num(_column(own, error or f"{value}_error"), posinf=0)
+        axes.errorbar(_column(own, swept), _column(own, value), errors, label=name, **points(position))
         if limit:
-            _theory(axes, x, _column(own, limit), color=colour(position), label=None if position else "theory")
+            _theory(axes, own, swept, limit, color=colour(position), label=None if position else "theory")
     axes.set(xlabel=_AXES[swept], ylabel=ylabel, xscale="log" if swept == "n" else "linear")
     if swept == "n" and (sizes := sorted({row["n"] for row in rows}))[-1] <= 100 * sizes[0] and len(sizes) < 8:
         axes.set_xticks(sizes, map(str, sizes))
@@ -87,19 +107,13 @@ def _lists(axes: Any, rows: list[Row], x: Any, value: str, limit: str = "", suff
 def _verify(report: Report) -> Figure:
     figure, (whole, detail) = panels(2)
     rows, swept = report.rows, _swept(report.rows, "n")
-    _against(whole, rows, "n", "mean", "mean of log Z / n", error="error")
-    differences = [row | {"difference": row["mean"] - row["bethe"]} for row in rows]
-    _against(detail, differences, "n", "difference", "mean less the Bethe entropy", error="error")
+    among = " over satisfiable formulas" * any(row["unsatisfiable"] for row in rows)
+    _against(whole, rows, "n", "satisfiable_mean", f"mean of log Z / n{among}")
+    differences = [row | {"difference": row["satisfiable_mean"] - row["bethe"]} for row in rows]
+    _against(detail, differences, "n", "difference", "mean less the Bethe entropy", error="satisfiable_mean_error")
     for position, _, own in _series(rows, swept):
-        for name, style, text in (("bethe", "-", "Bethe entropy"), ("first_moment", "--", "first moment bound")):
-            _theory(
-                whole,
-                _column(own, swept),
-                _column(own, name),
-                linestyle=style,
-                color=GREY,
-                label=None if position else text,
-            )
+        for name, style, text in (("value", "-", "Bethe entropy"), ("first_moment", "--", "first moment bound")):
+            _theory(whole, own, swept, _bethe(name), linestyle=style, color=GREY, label=None if position else text)
     if swept == "n":
         sizes = np.geomspace(_column(rows, "n").min(), _column(rows, "n").max(), 50)
         for position, fit in enumerate(report.fits):
@@ -119,8 +133,10 @@ def _verify(report: Report) -> Figure:
 
 def _coupling(report: Report) -> Figure:
     figure, (clause, variable, tails, bounds, products, moments) = panels(6)
-    _against(clause, report.rows, "n", "clause_term", "mean log-ratio of CPL2", "clause_limit", "clause_error")
-    _against(variable, report.rows, "n", "variable_term", "mean log-ratio of CPL3", "variable_limit", "variable_error")
+    _against(clause, report.rows, "n", "clause_term", "mean log-ratio of CPL2", _bethe("clause_term"), "clause_error")
+    _against(
+        variable, report.rows, "n", "variable_term", "mean log-ratio of CPL3", _bethe("variable_term"), "variable_error"
+    )
     last, columns, swept = report.rows[-1], report.samples[-1], _swept(report.rows, "n")
     for position, (side, name) in enumerate((("clause", "CPL2"), ("variable", "CPL3"))):
         _lists(tails, [last], last["tail_points"], f"{side}_tail", suffix=f", {name}", first=position)
@@ -164,8 +180,12 @@ def _closures(report: Report) -> Figure:
 
 def _pure_core(report: Report) -> Figure:
     figure, axes = panels(2)
-    for own, name in zip(axes, ("variables", "clauses"), strict=True):
-        _against(own, report.rows, "d", name, f"share of the {name} in the core", f"{name}_limit")
+    limits = {
+        "variables": lambda row: pure_literal_core(row["d"], row["k"])[0],
+        "clauses": lambda row: pure_literal_core(row["d"], row["k"])[1],
+    }
+    for own, (name, limit) in zip(axes, limits.items(), strict=True):
+        _against(own, report.rows, "d", name, f"share of the {name} in the core", limit)
         if _swept(report.rows, "d") == "d":
             own.axvline(report.rows[0]["d_pure"], color=GREY, linestyle="-.", linewidth=1, label=r"$d_\mathrm{pure}$")
     return figure
@@ -181,7 +201,11 @@ def _local_limit(report: Report) -> Figure:
 
 def _tree_gap(report: Report) -> Figure:
     figure, (axes,) = panels(1)
-    _against(axes, report.rows, "depth", "gap", "boundary gap (2.11)", "limit", "error")
+
+    def limit(row: Row) -> float:
+        return boundary_gap(row["d"], row["k"], row["depth"]).gap[-1]
+
+    _against(axes, report.rows, "depth", "gap", "boundary gap (2.11)", limit, "error")
     axes.set_yscale("log")
     return figure
 
@@ -189,7 +213,8 @@ def _tree_gap(report: Report) -> Figure:
 def _fluctuations(report: Report) -> Figure:
     figure, (variance, shape) = panels(2)
     _against(variance, report.rows, "n", "variance", "variance of log Z, over n", error="error")
-    values = entropy_samples(report.rows[-1], report.samples[-1])[0]
+    middles, _, satisfiable = entropy_samples(report.rows[-1], report.samples[-1])
+    values = middles[satisfiable] if satisfiable.any() else np.zeros(1)
     counts, edges = np.histogram((values - values.mean()) / (values.std() or 1), 25, (-4, 4))
     middles, scale = (edges[1:] + edges[:-1]) / 2, len(values) * (edges[1] - edges[0])
     shape.errorbar(
@@ -203,7 +228,11 @@ def _fluctuations(report: Report) -> Figure:
 
 def _sbm_accuracy(report: Report) -> Figure:
     figure, (axes,) = panels(1)
-    _against(axes, report.rows, "a", "accuracy", "share of nodes labelled rightly", "optimum", "error")
+
+    def limit(row: Row) -> float:
+        return sbm_optimum(row["a"], row["b"], report.options["survey"], tolerance=2e-3).accuracy
+
+    _against(axes, report.rows, "a", "accuracy", "share of nodes labelled rightly", limit, "error")
     if _swept(report.rows, "a") == "a":
         b = report.rows[0]["b"]
         axes.axvline(

@@ -137,7 +137,7 @@ def draw_rounds(formula: nx.Graph) -> Figure:
     def fill(node: Hashable) -> Any:
         if (position := formula.clause_names.position(node)) is None:
             return "white"
-        number = result.rounds[node if isinstance(result.rounds, dict) else position]
+        number = result.rounds[node] if isinstance(result.rounds, dict) else result.rounds[position]
         return ORANGE if number == math.inf else scale.to_rgba(number)
 
     figure = _draw(formula, [], "Pure literal elimination", fill, key={"never removed": ORANGE}, scale=(scale, "round"))

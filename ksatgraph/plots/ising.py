@@ -1,17 +1,20 @@
 """Figures of broadcasting on trees and of the block model."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from ksatgraph._support.tables import Row
 from ksatgraph.ising.channels import PERFECT, TRIVIAL, bsc
-from ksatgraph.ising.fixed_points import metric_contraction, reconstruction
+from ksatgraph.ising.fixed_points import Reconstruction, metric_contraction, reconstruction
 from ksatgraph.ising.operators import Operator
 from ksatgraph.ising.recovery import Recovery
 from ksatgraph.plots.cavity import draw_law
-from ksatgraph.plots.style import BLUE, GREY, ORANGE, colour, finish, label, panels
+from ksatgraph.plots.curves import traced
+from ksatgraph.plots.style import BLUE, GREY, ORANGE, colour, finish, label, panels, points
 
 _CURVE_DEPTHS, _METRIC_STEPS, _FAINT_LEAVES = (0, 1, 2, 4, 8, 16), 16, 0.45
 
@@ -43,19 +46,39 @@ def plot_broadcast(operator: Operator) -> Figure:
     return finish(figure)
 
 
-def plot_sweep(rows: Sequence[Row], parameters: tuple[str, ...]) -> Figure:
-    """Accuracy and information against the first of the parameters that varies."""
+def _draw_curves(axes: Any, rows: list[Row], swept: str, theory: Callable[..., Reconstruction], shade: str) -> None:
+    def values(x: float) -> list[float]:
+        result = theory(**{swept: x})
+        return [result.accuracy, result.information]
+
+    x, curves = traced(values, (row[swept] for row in rows))
+    # A graph's information is not its tree's, and takes too long to trace.
+    for own, curve in zip(axes if swept == "delta" else axes[:1], curves.T, strict=False):
+        own.plot(x, curve, color=shade, linewidth=1)
+
+
+def plot_sweep(
+    rows: Sequence[Row], parameters: tuple[str, ...], theory: Callable[..., Reconstruction] | None = None
+) -> Figure:
+    """Accuracy and information against the first of the parameters that varies.
+
+    ``theory``, which takes the parameters as keywords, gives the curve between the rows.
+    """
     swept = next((name for name in parameters if len({row[name] for row in rows}) > 1), parameters[0])
+    others = tuple(name for name in parameters if name != swept)
     values = [name for name in ("accuracy", "information") if name in rows[0]]
     figure, axes = panels(len(values))
     groups: dict[str, list[Row]] = {}
-    for row in sorted(rows, key=lambda row: row[swept]):
-        groups.setdefault(label(row, tuple(name for name in parameters if name != swept)), []).append(row)
-    for own, value in zip(axes, values, strict=True):
-        for position, (name, group) in enumerate(groups.items()):
+    for row in rows:
+        groups.setdefault(label(row, others), []).append(row)
+    for position, (name, group) in enumerate(groups.items()):
+        for own, value in zip(axes, values, strict=True):
             x, y, errors = ([row[key] for row in group] for key in (swept, value, "error"))
-            own.errorbar(x, y, errors, color=colour(position), marker="o", markersize=3, label=name or None)
-        own.set(xlabel=swept, ylabel="best accuracy" if value == "accuracy" else "information (nats)")
+            own.errorbar(x, y, errors, label=name or None, **points(position))
+            own.set(xlabel=swept, ylabel="best accuracy" if value == "accuracy" else "information (nats)")
+        if theory:
+            fixed = functools.partial(theory, **{other: group[0][other] for other in others})
+            _draw_curves(axes, group, swept, fixed, colour(position))
     return finish(figure)
 
 

@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 
 from ksatgraph._support.budget import Budget
-from ksatgraph._support.errors import LimitError, inverse_temperature, real
+from ksatgraph._support.errors import Interrupted, LimitError, inverse_temperature, real
 from ksatgraph._support.progress import progress_bar
 from ksatgraph.algorithms.residual import Residual, residual_of
 from ksatgraph.counting.bounds.core import ROUNDING
@@ -144,8 +144,9 @@ def bracket(
     """An interval that contains log Z, for any formula, and intervals for the marginals of ``variables``.
 
     It narrows until its width per variable, and each marginal's, is within ``tolerance``. At ``timeout``
-    seconds, on Ctrl-C, or when more work no longer helps, it returns the best so far. ``max_work`` is a limit
-    that repeats exactly; a core does some 30 million units a second.
+    seconds, or when more work no longer helps, it returns the best so far. ``max_work`` is a limit that repeats
+    exactly; a core does some 30 million units a second. Ctrl-C raises `Interrupted`, whose ``partial`` is the best
+    so far.
 
     >>> result = bracket(FactorGraph.from_clauses([[1, 2], [2, 3], [-1, -3]]))
     >>> result.lower <= math.log(3) <= result.upper, result.reached
@@ -175,4 +176,7 @@ def bracket(
     }
     reached = max(search.width(False), search.width(True)) <= tolerance
     stopped = "tolerance" if reached and stopped != "interrupt" else stopped
-    return Bracket(lower, upper, search.width(False), reached, stopped, marginals)
+    result = Bracket(lower, upper, search.width(False), reached, stopped, marginals)
+    if stopped == "interrupt":
+        raise Interrupted(result)
+    return result

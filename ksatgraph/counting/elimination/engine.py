@@ -1,5 +1,6 @@
 """The ``elimination`` engine."""
 
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,11 @@ from ksatgraph.counting.engine import Engine
 DEFAULT_SECONDS = 3600.0
 _LONGEST_SECONDS = 1e8
 _BACKWARD_RUNS = 3
-_BAR_SECONDS = 0.3
+_BAR_SECONDS, _ANNOUNCED_SECONDS = 0.3, 30.0
+
+
+class OutOfReach(LimitError):
+    """A count that was refused before it began."""
 
 
 class Elimination(Engine):
@@ -51,14 +56,15 @@ class Elimination(Engine):
         _ = self.within_reach
         return self.planner.plan(self.keep)
 
-    def refusal(self) -> LimitError:
+    def refusal(self) -> OutOfReach:
         plan = self.plan()
         cost = "is far too wide to finish"
         if plan.complete:
             duration = format_duration(plan.seconds / self.budget.workers)
             cost = f"has width {plan.width} and would take about {duration}, which only a --timeout that long allows"
-        return LimitError(
-            f"out of reach: elimination {cost}; bracket gives certain bounds on log Z, and --method search tries Ganak"
+        return OutOfReach(
+            f"out of reach: elimination {cost}; bracket gives certain bounds on log Z, "
+            "and --method search tries Ganak, which  pip install pyganak  adds"
         )
 
     @cached_property
@@ -72,6 +78,10 @@ class Elimination(Engine):
         if not self.within_reach or self.planner.seconds < _BAR_SECONDS:
             yield lambda _: None
             return
+        if (seconds := self.planner.seconds / self.budget.workers) > _ANNOUNCED_SECONDS:
+            logging.getLogger("ksatgraph").info(
+                f"eliminating at width {self.planner.width}, which should take about {format_duration(seconds)}"
+            )
         with progress_bar("eliminating", runs * self.planner.plan().operations) as bar, self.budget.shared():
             yield lambda operations: bar.update(min(operations, bar.total - bar.n))
 

@@ -1,0 +1,40 @@
+"""From a run's samples to its report."""
+
+import numpy as np
+
+from ksatgraph._support.tables import Row
+from ksatgraph.experiments.experiment import Experiment, Report
+from ksatgraph.experiments.samples import Samples
+from ksatgraph.experiments.store import Description
+
+
+def summary(experiment: Experiment, description: Description, position: int, store: Samples, count: int) -> Row:
+    """The row of one point's first ``count`` samples."""
+    point, columns = description.points[position], store.columns(description.columns, count)
+    row = point | {"samples": count} | experiment.summarise(point | description.options, columns)
+    return row | {"note": "one sample has no error"} if count == 1 and not row.get("note") else row
+
+
+def build_report(
+    experiment: Experiment, description: Description, stores: list[Samples], counts: list[int] | None = None
+) -> Report:
+    """Of so many samples of each point, by default all before the first gap."""
+    rows, samples = [], []
+    for position, store in enumerate(stores):
+        if count := counts[position] if counts else store.leading():
+            row = summary(experiment, description, position, store, count)
+            if not counts and (later := np.count_nonzero(store.present) - count):
+                waiting = f"{later:,} more samples are not used until sample {count:,} is there"
+                row["note"] = "; ".join(filter(None, (row.get("note"), waiting)))
+            rows.append(row)
+            samples.append(store.columns(description.columns, count))
+    return Report(
+        experiment=experiment.name,
+        seed=description.seed,
+        finished=all(store.leading() >= goal for store, goal in zip(stores, description.goals, strict=True)),
+        rows=rows,
+        fits=experiment.conclude(rows),
+        samples=samples,
+        options=description.options,
+        _tables=experiment.tables(rows),
+    )

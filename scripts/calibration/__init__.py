@@ -1,0 +1,1 @@
+"""Cases on which the errors that ksatgraph prints are compared with the truth."""
