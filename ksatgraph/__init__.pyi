@@ -59,7 +59,7 @@ from .formula.ensembles import galton_watson_tree as galton_watson_tree
 from .formula.ensembles import random_formula as random_formula
 from .formula.factor_graph import FactorGraph as FactorGraph
 from .graphs.files import read_graph as read_graph
-from .graphs.files import read_labels as read_labels
+from .graphs.labels import read_labels as read_labels
 from .graphs.simple import SimpleGraph as SimpleGraph
 from .ising.block_model import sbm_generate as sbm_generate
 from .ising.block_theory import sbm_optimum as sbm_optimum
@@ -70,6 +70,8 @@ from .ising.channels import bsc as bsc
 from .ising.channels import gaussian as gaussian
 from .ising.channels import log_ratio_law as log_ratio_law
 from .ising.channels import mixture as mixture
+from .ising.communities.recovery import Recovery as Recovery
+from .ising.communities.recovery import sbm_recover as sbm_recover
 from .ising.degradation import degradation_index as degradation_index
 from .ising.degradation import degradation_metric as degradation_metric
 from .ising.degradation import degraded as degraded
@@ -89,7 +91,6 @@ from .ising.fixed_points import metric_contraction as metric_contraction
 from .ising.fixed_points import reconstruction as reconstruction
 from .ising.operators import LargeDegreeOperator as LargeDegreeOperator
 from .ising.operators import TreeOperator as TreeOperator
-from .ising.recovery import sbm_recover as sbm_recover
 from .ising.trees import broadcast_tree as broadcast_tree
 from .ising.trees import reconstruct_root as reconstruct_root
 from .laws.law import Law as Law

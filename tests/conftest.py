@@ -25,4 +25,5 @@ def messages_go_nowhere_after_a_test():
     """The command line points the logger at the standard error of the test that called it."""
     yield
     for name in ("ksatgraph", "ksatgraph.seed"):
-        logging.getLogger(name).handlers = [logging.NullHandler()]
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [logging.NullHandler()], True

@@ -55,6 +55,27 @@ def read_bytes(path: FilePath, limit: int = MAX_FILE_BYTES) -> bytearray:
     return contents
 
 
+def read_text(path: FilePath, limit: int = MAX_FILE_BYTES) -> str:
+    """UTF-8, Windows-1252 or, by its mark, UTF-16, with every line end as a line feed."""
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(bytes(read_bytes(path, limit)), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError(f"{display_name(path)}: is not text; save it as CSV in UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def naming(path: FilePath) -> Iterator[None]:
+    """Put a file's name before any `InputError` that lacks it."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(name := display_name(path)):
+            raise
+        raise InputError(f"{name}{',' if str(error).startswith('line ') else ':'} {error}") from error
+
+
 def check_writable(path: FilePath) -> None:
     """Raise `InputError` now for an output file that could not be written after a long job."""
     target = Path(path)

@@ -1,4 +1,4 @@
-"""Machine instructions that Numba does not expose: bit counting and extraction, prefetching, and vectors of doubles.
+"""Machine instructions that Numba does not expose: bit counting and extraction, prefetching, and vectors.
 
 LLVM lowers them to whatever Numba's target has, which ``NUMBA_CPU_FEATURES`` may make less than the processor's.
 """
@@ -19,22 +19,22 @@ _FEATURES = (codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN).sp
 LANE_BITS = 3 if "+avx512f" in _FEATURES else 2
 LANES = 2**LANE_BITS
 
-_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_DOUBLES, _FLOATS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.FloatType(), 4)
 _ZEROS = ir.Constant(_DOUBLES, None)
 
 
 class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Vector")
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name)
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _DOUBLES)
+        super().__init__(manager, kind, _DOUBLES if kind.name == "Vector" else _FLOATS)
 
 
-_VECTOR = _VectorType()
+_VECTOR, _QUAD = _VectorType("Vector"), _VectorType("Quad")
 
 
 def _call(builder: Any, name: str, *values: Any) -> Any:
@@ -62,17 +62,21 @@ def _instruction(result: Any, arguments: tuple[Any, ...], emit: Callable[..., An
     return intrinsic(by_arity[len(arguments) - 1])
 
 
-def _address(builder: Any, data: Any, position: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [position]), _DOUBLES.as_pointer())
+def _address(builder: Any, data: Any, position: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [position]), kind.as_pointer())
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_ZEROS, value, ir.Constant(ir.IntType(32), 0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+def _splat(builder: Any, value: Any, kind: Any = _DOUBLES) -> Any:
+    first = builder.insert_element(ir.Constant(kind, None), value, ir.Constant(ir.IntType(32), 0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), kind.count), None))
+
+
+def _load(builder: Any, data: Any, position: Any, kind: Any = _DOUBLES) -> Any:
+    return builder.load(_address(builder, data, position, kind), align=4)
 
 
 def _store(builder: Any, data: Any, position: Any, vector: Any) -> Any:
-    builder.store(vector, _address(builder, data, position), align=8)
+    builder.store(vector, _address(builder, data, position, vector.type), align=4)
     return vector
 
 
@@ -95,7 +99,7 @@ _INT = types.int64
 prefetch = _instruction(_INT, (None, _INT), _prefetch)
 popcount = _instruction(_INT, (_INT,), lambda builder, word: builder.ctpop(word))
 splat = _instruction(_VECTOR, (types.float64,), _splat)
-load = _instruction(_VECTOR, (None, _INT), lambda builder, *where: builder.load(_address(builder, *where), align=8))
+load = _instruction(_VECTOR, (None, _INT), _load)
 store = _instruction(_VECTOR, (None, _INT, _VECTOR), _store)
 multiply_add = _instruction(
     _VECTOR, (_VECTOR,) * 3, lambda builder, *values: _call(builder, f"llvm.fmuladd.v{LANES}f64", *values)
@@ -105,6 +109,13 @@ greatest = _instruction(
     _VECTOR, (_VECTOR,) * 2, lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y)
 )
 least_positive = _instruction(_VECTOR, (_VECTOR,) * 2, _least_positive)
+
+# A quad is four single-precision numbers, on every processor.
+splat_quad = _instruction(_QUAD, (types.float32,), lambda builder, value: _splat(builder, value, _FLOATS))
+load_quad = _instruction(_QUAD, (None, _INT), lambda builder, data, at: _load(builder, data, at, _FLOATS))
+store_quad = _instruction(_QUAD, (None, _INT, _QUAD), _store)
+add_quads = _instruction(_QUAD, (_QUAD,) * 2, lambda builder, x, y: builder.fadd(x, y))
+multiply_quads = _instruction(_QUAD, (_QUAD,) * 2, lambda builder, x, y: builder.fmul(x, y))
 
 
 @helper

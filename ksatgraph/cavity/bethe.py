@@ -9,18 +9,18 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from ksatgraph._support.errors import InputError, LimitError, one_of, real, refuse_unused, whole
-from ksatgraph._support.estimates import Estimate, Rare, sample_mean
+from ksatgraph._support.estimates import Estimate, sample_mean
 from ksatgraph._support.seeds import Seed, resolve_seed
 from ksatgraph._support.threads import worker_count
+from ksatgraph.cavity import population
 from ksatgraph.cavity.model import Model
 from ksatgraph.cavity.operators import Operators, max_half
-from ksatgraph.cavity.population import bethe_by_population
 from ksatgraph.cavity.regime import regime_of
 from ksatgraph.cavity.thresholds import first_moment_bound, second_moment_bound
 from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
 from ksatgraph.laws.grid import Grid, GridLaw
 from ksatgraph.laws.law import Law
-from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, replica_size
+from ksatgraph.laws.population import MAX_ITERATIONS, SIZE
 
 METHODS = ("grid", "population")
 TOLERANCE, FINEST_TOLERANCE = 1e-10, 1e-12
@@ -30,6 +30,8 @@ _ROUNDING, _DUST, _USABLE = 1e-13, 1e-13, 1e-6
 _DUST_PER_CLAUSE, _ROUNDING_PER_CLAUSE, _DUSTY_EXTENT = 1e-15, 3e-17, 100.0
 _MAX_STEPS, _MEMORY = 300, 8
 _POPULATION_ITERATIONS = (25, 100, 400)
+# The least at which the errors cover in scripts/calibrate.py.
+_SETTLING_TIMES, _TAIL_MEMBERS, _DRIFT_ERRORS = 3, 0.2, 3
 
 
 @dataclass(frozen=True)
@@ -130,14 +132,18 @@ def _by_grid(model: Model, tolerance: float) -> BetheEntropy:
 
 
 def _by_population(model: Model, size: int, iterations: int, seed: int, workers: int | None) -> BetheEntropy:
-    variables, clauses, variances, drifts, frozen = bethe_by_population(model, size, iterations, seed, workers).T
-    drift, members = sample_mean(drifts, gaussian=True), replica_size(size)[1]
-    converged = abs(drift.value) <= 4 * drift.error and not frozen.any()
+    replicas = population.bethe_by_population(model, size, iterations, seed, workers)
+    drift = sample_mean(replicas.rows[:, population.DRIFT], gaussian=True)
+    # In hard 2-SAT the tail settles by only d / 2 a step, long after the variance has, and few members carry it.
+    rate = 1 - model.d / 2 if (model.k, model.beta) == (2, math.inf) else math.inf
+    slow = iterations * rate < _SETTLING_TIMES or replicas.members * rate**2 < _TAIL_MEMBERS
+    converged = (
+        abs(drift.value) <= _DRIFT_ERRORS * drift.error and not replicas.rows[:, population.FROZEN].any() and not slow
+    )
     # At a small d no member may have a clause. The control variates leave the fourth power of such a clause's message.
-    message = -math.log1p(-model.strength * 2.0 ** (1 - model.k))
-    unseen = Rare(message**4 * (1 / 50 + model.d * model.k**2 / 16) / members)
+    unseen = math.log1p(-model.strength * 2.0 ** (1 - model.k)) ** 4 * (1 / 50 + model.d * model.k**2 / 16)
     entropy, variable, clause = (
-        sample_mean(values, unseen, gaussian=True) for values in (variables - clauses, variables, clauses)
+        replicas.mean(term, unseen) for term in (population.ENTROPY, population.VARIABLE_TERM, population.CLAUSE_TERM)
     )
     rounding = _ROUNDING / 10 + _DUST_PER_CLAUSE * model.d if converged else math.nan
     return BetheEntropy(
@@ -150,7 +156,7 @@ def _by_population(model: Model, size: int, iterations: int, seed: int, workers:
         variable_error=variable.error + rounding,
         clause_term=clause.value,
         clause_error=clause.error + rounding,
-        variance=float(variances.mean()),
+        variance=float(replicas.rows[:, population.VARIANCE].mean()),
         method="population",
         iterations=iterations,
         converged=bool(converged),

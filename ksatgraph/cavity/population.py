@@ -5,6 +5,7 @@ random order, and a run of clauses reads a run of members from a random place, w
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,13 +14,15 @@ from ksatgraph._support.jit import helper, int64, kernel
 from ksatgraph._support.seeds import generator
 from ksatgraph.cavity.model import Model
 from ksatgraph.laws.degrees import Poisson
-from ksatgraph.laws.population import replica_size, replicate, staircases
+from ksatgraph.laws.population import Replicas, Run, replicate, staircases
 
 _RUN = 256
 _SMALLEST_MARGINAL, _SMALLEST_PRODUCT = 1e-30, 1e-270
 _SERIES_TERMS = 8
 _DRAWS_PER_CALL = 5e8
 MAX_D = 20_000
+# For k > 2, BP has no threshold below condensation, and the bias is at most the noise from some 100 members on.
+_UNBIASED_MEMBERS = 500
 
 
 @helper
@@ -180,32 +183,43 @@ class _Replica:
         return variable_term, d * (k - 1) / k * message_moments(k)[0]
 
 
-def _prepare(model: Model, size: int, seed: int) -> tuple[int, np.ndarray]:
+def _replicate(
+    model: Model,
+    plus: bool,
+    measure: Callable[[_Replica], np.ndarray],
+    size: int,
+    seed: int,
+    workers: int | None,
+) -> Replicas:
     if model.d > MAX_D:
         raise InputError(f"population dynamics takes d up to {MAX_D:,}; use the grid")
-    replicas, members = replica_size(size)
-    rng = generator(seed)
-    return replicas, np.array([rng.permutation(members), rng.permutation(members)], np.uint32)
+
+    def prepare(members: int) -> Run:
+        rng = generator(seed)
+        shuffles = np.array([rng.permutation(members), rng.permutation(members)], np.uint32)
+        return lambda own: measure(_Replica(model, shuffles, plus, own))
+
+    return replicate(prepare, size, seed, workers, math.inf if plus or model.k == 2 else _UNBIASED_MEMBERS)
 
 
-def bethe_by_population(model: Model, size: int, iterations: int, seed: int, workers: int | None) -> np.ndarray:
-    """For each replica: both terms, the variance of a marginal, its change over the last fifth of the run,
-    and the share of marginals that have run off to 0 or 1.
-    """
-    replicas, shuffles = _prepare(model, size, seed)
+ENTROPY, VARIABLE_TERM, CLAUSE_TERM, VARIANCE, DRIFT, FROZEN = range(6)
+"""The columns of `bethe_by_population`: the entropy and its terms, the variance of a marginal, its change over the
+last fifth of the run, and the share of marginals that have run off to 0 or 1."""
 
-    def run(rng: np.random.Generator) -> np.ndarray:
-        replica, late = _Replica(model, shuffles, False, rng), -(-iterations // 5)
+
+def bethe_by_population(model: Model, size: int, iterations: int, seed: int, workers: int | None) -> Replicas:
+    def measure(replica: _Replica) -> np.ndarray:
+        late = -(-iterations // 5)
         replica.iterate(iterations - late)
         earlier = replica.variance()
         replica.iterate(late)
         frozen = np.mean(replica.population.min(axis=0) <= _SMALLEST_MARGINAL)
-        return np.array([*replica.bethe_terms(), replica.variance(), replica.variance() - earlier, frozen])
+        (variable, clause), variance = replica.bethe_terms(), replica.variance()
+        return np.array([variable - clause, variable, clause, variance, variance - earlier, frozen])
 
-    return replicate(run, replicas, seed, workers)
+    return _replicate(model, False, measure, size, seed, workers)
 
 
-def gaps_by_population(model: Model, size: int, depth: int, seed: int, workers: int | None) -> np.ndarray:
+def gaps_by_population(model: Model, size: int, depth: int, seed: int, workers: int | None) -> Replicas:
     """For each replica, the gap (2.11) at the depths 1 to ``depth``."""
-    replicas, shuffles = _prepare(model, size, seed)
-    return replicate(lambda rng: _Replica(model, shuffles, True, rng).iterate(depth), replicas, seed, workers)
+    return _replicate(model, True, lambda replica: replica.iterate(depth), size, seed, workers)

@@ -17,7 +17,7 @@ from ksatgraph.cavity.population import gaps_by_population
 from ksatgraph.cavity.thresholds import thresholds
 from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
 from ksatgraph.laws.grid import Grid, GridLaw
-from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, column_means
+from ksatgraph.laws.population import MAX_ITERATIONS, SIZE
 
 MAX_THRESHOLD_K = 12
 MIN_BETA = 0.05
@@ -69,7 +69,8 @@ def boundary_gap(
     if one_of("method", method, ("grid", "population")) == "population":
         refuse_unused("with a population, whose size sets its error", tolerance=tolerance)
         seed, size = resolve_seed(seed), SIZE if size is None else size
-        means = column_means(gaps_by_population(model, size, depth, seed, workers), size)
+        replicas = gaps_by_population(model, size, depth, seed, workers)
+        means = (replicas.mean(level, 0.5) for level in range(depth))
         gaps, errors = np.array([(gap.value, gap.error) for gap in means]).T
         return BoundaryGap(model.k, model.d, model.beta, np.clip(gaps, 0, 0.5), errors, method, seed)
     refuse_unused("with the grid method, only with a population", size=size)

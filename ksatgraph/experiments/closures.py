@@ -47,7 +47,7 @@ def _summarise(point: Point, columns: Columns) -> Row:
     law = height_law(point["d"], point["k"], HEIGHTS)[1:]
     law[point.get("depth", HEIGHTS) :] = 0
     literals, typical = 2 * point.get("n", 1), float(np.median(columns["size"]))
-    failures, few = _failures(point, typical), Rare(min(1.0, 4 / literals))
+    failures, few = _failures(point, typical), Rare(min(1.0, (2 + 2 * typical) / literals))
     row: Row = {}
     for name, power in (("size", 1), ("size_moment", 1.5), ("contradictions", 0)):
         failed = (Rare(event.size * literals**power, event.chance) for event in failures)

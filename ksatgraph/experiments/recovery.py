@@ -14,13 +14,13 @@ from ksatgraph.experiments.runner import RunOptions, run
 from ksatgraph.ising.block_model import check_block_model, sbm_generate
 from ksatgraph.ising.block_theory import block_operator, sbm_optimum
 from ksatgraph.ising.channels import as_channel
-from ksatgraph.ising.recovery import sbm_recover
+from ksatgraph.ising.communities.recovery import sbm_recover
 
 
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
     model = sbm_generate(point["n"], point["a"], point["b"], point["survey"], seed=rng)
     known = (None, None) if point["learn"] else (point["a"], point["b"])
-    result = sbm_recover(model.graph, *known, side=model.side, truth=model.labels, seed=rng)
+    result = sbm_recover(model.graph, *known, equal_sizes=True, side=model.side, truth=model.labels, seed=rng)
     return {"accuracy": result.accuracy or 0.0, "converged": result.converged, "detectable": result.detectable}
 
 
@@ -68,5 +68,5 @@ def sbm_accuracy(
         for point in sweep(a=a, b=b, n=n)
     ]
     for point in points:
-        check_block_model(**point)  # type: ignore[arg-type]
+        check_block_model(int(point["n"]), point["a"], point["b"])
     return run(EXPERIMENT, points, {"survey": survey, "learn": learn}, 10, **options)

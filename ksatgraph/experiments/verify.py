@@ -48,7 +48,7 @@ def _means(point: Point, columns: Columns, own: Entropies, sampled_d: float) -> 
     plain, share = own.middles[own.satisfiable].mean(), own.satisfiable.mean()
     influence = own.satisfiable * (own.middles - plain) / share - explained
     crowded = Rare(2 * cost * math.sqrt(mean_clauses) * (not point["fixed_m"]), refuted.chance)
-    shift = controlled_mean(influence, controls, Rare(cost / share), crowded)
+    shift = controlled_mean(influence, controls, Rare((cost + (1 - share) * math.log(2)) / share), crowded)
     # Few satisfiable formulas say less than their share of many formulas suggests.
     few = student_factor(int(own.satisfiable.sum())) / student_factor(len(influence))
     return whole, Estimate(plain + shift.value, shift.error * few)

@@ -1,132 +1,114 @@
-"""Graphs and node labels in files: edge lists, GML and GraphML."""
+"""Reading a graph in any format, and writing tables."""
 
-import contextlib
+import csv
 import io
 import re
-import warnings
-from array import array
-from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
 
-import networkx as nx
 import numpy as np
 
-from ksatgraph._support.errors import InputError, whole
-from ksatgraph._support.files import FilePath, display_name, read_bytes, writing
-from ksatgraph.graphs.records import read_records
-from ksatgraph.graphs.simple import MAX_EDGES, MAX_NODES, SimpleGraph
+from ksatgraph._support.errors import InputError, one_of, refuse_unused
+from ksatgraph._support.files import MAX_FILE_BYTES, FilePath, naming, read_bytes, read_text, writing
+from ksatgraph.graphs import formats
+from ksatgraph.graphs.edge_lists import read_edge_list
+from ksatgraph.graphs.names import guarded
+from ksatgraph.graphs.simple import SimpleGraph
+from ksatgraph.graphs.tables import Columns
 
 MAX_MARKUP_BYTES = 100_000_000
-_ROWS_PER_WRITE = 2**16
-_EDGE_HEADINGS = (
-    {
-        "source",
-        "src",
-        "from",
-        "u",
-        "i",
-        "node1",
-        "nodea",
-        "id1",
-        "fromnodeid",
-        "sourceid",
-        "vertex1",
-        "v1",
-        "tail",
-        "start",
-    },
-    {
-        "target",
-        "dst",
-        "dest",
-        "destination",
-        "to",
-        "v",
-        "j",
-        "node2",
-        "nodeb",
-        "id2",
-        "tonodeid",
-        "targetid",
-        "vertex2",
-        "v2",
-        "head",
-        "end",
-    },
-)
-_LABEL_HEADINGS = (
-    {"node", "nodes", "id", "nodeid", "name", "vertex"},
-    {"label", "labels", "group", "class", "community", "block", "value", "cluster", "side", "truth"},
-)
-_UNKNOWN_LABELS = {"", "?", "na", "n/a", "nan", "null"}
+FORMATS = {
+    "edgelist": "an edge list",
+    "bipartite": "a two-mode edge list",
+    "adjlist": "an adjacency list",
+    "matrix": "an adjacency matrix",
+    "mtx": "Matrix Market",
+    "pajek": "Pajek",
+    "gml": "GML",
+    "graphml": "GraphML",
+    "gexf": "GEXF",
+}
+_SUFFIXES = {"xml": "graphml", "net": "pajek", "paj": "pajek", "mm": "mtx"} | {
+    name: name for name in ("adjlist", "mtx", "pajek", "gml", "graphml", "gexf")
+}
+# How each format starts, for a file whose suffix says nothing.
+_OPENINGS = {
+    "mtx": r"\A\s*%%MatrixMarket",
+    "pajek": r"^\*vertices\s+\d",
+    "gexf": r"<gexf[\s>]",
+    "graphml": r"<graphml[\s>]",
+    "gml": r"^\s*graph\s*\[",
+    "bipartite": r"\A%\s*bip\b",
+    "adjlist": r"\A#.*\n# GMT ",
+}
+_OPENING_CHARACTERS, _ROWS_PER_WRITE = 4096, 2**16
 
 
-def _read_edge_list(path: FilePath) -> SimpleGraph:
-    positions: defaultdict[str, int] = defaultdict()
-    positions.default_factory = positions.__len__
-    ends = array("i")
-    for line, one, other in read_records(path, _EDGE_HEADINGS):
-        ends.append(positions[one])
-        ends.append(positions[other or one])
-        if line % _ROWS_PER_WRITE == 0:
-            whole(f"{display_name(path)}: the number of edges", len(ends) // 2, 0, MAX_EDGES)
-            whole(f"{display_name(path)}: the number of nodes", len(positions), 0, MAX_NODES)
-    positions.default_factory = None
-    return SimpleGraph.of(list(positions), np.frombuffer(ends, np.int32).reshape(-1, 2))
+def _format_of(path: FilePath, given: str | None) -> str | None:
+    if given is not None:
+        return one_of("format", _SUFFIXES.get(given.lower(), given.lower()), tuple(FORMATS))
+    suffixes = [suffix.lower()[1:] for suffix in Path(path).suffixes[-2:]]
+    packed = suffixes[-1:] in (["gz"], ["xz"], ["bz2"])
+    return _SUFFIXES.get("".join(suffixes[: len(suffixes) - packed][-1:]))
 
 
-def _read_markup(path: FilePath, is_gml: bool, ids: bool) -> SimpleGraph:
-    contents = read_bytes(path, MAX_MARKUP_BYTES)
+def _opening(text: str) -> str | None:
+    start, flags = text[:_OPENING_CHARACTERS], re.IGNORECASE | re.MULTILINE
+    return next((name for name, pattern in _OPENINGS.items() if re.search(pattern, start, flags)), None)
+
+
+def _by_library(path: FilePath, format: str, ids: bool) -> SimpleGraph:
+    limit = MAX_FILE_BYTES if format == "mtx" else MAX_MARKUP_BYTES
     try:
-        if is_gml:
-            text = contents.decode("utf-8-sig", "replace").encode("ascii", "xmlcharrefreplace").decode()
-            # networkx refuses repeated edges unless the file declares them.
-            graph = nx.parse_gml(re.sub(r"(?m)(^|\s)graph\s*\[", r"\g<0> multigraph 1 ", text, count=1), label=None)
-        else:
-            with warnings.catch_warnings(action="ignore"):
-                graph = nx.read_graphml(io.BytesIO(contents.strip()))
-    except (nx.NetworkXError, ParseError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{display_name(path)}: is not valid {'GML' if is_gml else 'GraphML'}: {error}") from error
-    simple, labels = (
-        SimpleGraph.from_networkx(graph),
-        [str(label) for _, label in graph.nodes(data="label") if label is not None],
-    )
-    by_label = is_gml and not ids and len(set(labels)) == simple.n
-    return SimpleGraph(labels if by_label else list(map(str, graph)), simple.edges)
+        if format in ("graphml", "gexf"):
+            data = bytes(read_bytes(path, limit))
+            is_gexf = format == "gexf" or b"<gexf" in data[:_OPENING_CHARACTERS]
+            return formats.read_gexf(data, ids) if is_gexf else formats.read_graphml(data)
+        text = read_text(path, limit)
+        if format in ("gml", "pajek"):
+            return formats.read_gml(text, ids) if format == "gml" else formats.read_pajek(text, ids)
+        plain = {"mtx": formats.read_matrix_market, "matrix": formats.read_adjacency_matrix}
+        return plain.get(format, formats.read_adjacency_list)(text)
+    except InputError:
+        raise
+    except formats.LIBRARY_ERRORS as error:
+        raise InputError(f"is not valid {FORMATS[format].removeprefix('an ')}: {error}") from error
 
 
-def read_graph(path: FilePath, *, ids: bool = False) -> SimpleGraph:
-    """Read GML (``.gml``), GraphML (``.graphml``, ``.xml``) or else an edge list, perhaps compressed. Names are text.
+def read_graph(
+    path: FilePath,
+    *,
+    format: str | None = None,
+    columns: Columns | None = None,
+    skip: int | None = None,
+    exact_names: bool = False,
+    ids: bool = False,
+) -> SimpleGraph:
+    """Read a graph, perhaps compressed. Names are text, and ``skipped`` says which rows gave no node or edge.
 
-    GML nodes are named by their labels if those are distinct, and otherwise, or with ``ids``, by their ids.
+    ``format`` is one of `FORMATS`; by default the suffix says, and any other file is an edge list. Of an edge list,
+    ``columns`` are the two that hold the nodes, by name or number from 1, and perhaps a third whose 0 means no edge;
+    ``skip`` lines are left out at the top; and ``exact_names`` takes names that look mistaken as they stand.
+    GML, GEXF and Pajek nodes are named by their labels if those differ, and otherwise, or with ``ids``, by their ids.
+    Raises `InputError`, with the line and the option that settles it, for a file that could mean two graphs.
     """
-    suffixes = {suffix.lower() for suffix in Path(path).suffixes[-2:]}
-    graph = (
-        _read_markup(path, ".gml" in suffixes, ids)
-        if suffixes & {".gml", ".graphml", ".xml"}
-        else _read_edge_list(path)
-    )
-    if not graph.n:
-        raise InputError(f"{display_name(path)}: holds no nodes or edges")
+    format = _format_of(path, format)
+    kind = f"on {FORMATS[format or 'edgelist']}"
+    if format not in ("gml", "gexf", "pajek"):
+        refuse_unused(kind, ids=ids)
+    with naming(path):
+        if format in (None, "edgelist", "bipartite"):
+            text = read_text(path)
+            format = format or _opening(text)
+            if format not in (None, "edgelist", "bipartite"):
+                raise InputError(f"starts like {FORMATS[format]}; give --format {format}, or else --format edgelist")
+            graph = read_edge_list(text, columns, skip, exact_names, format == "bipartite")
+        else:
+            refuse_unused(kind, columns=columns, skip=skip, exact_names=exact_names)
+            graph = _by_library(path, format, ids)
+        if not graph.n:
+            raise InputError("holds no nodes or edges")
     return graph
-
-
-def read_labels(path: FilePath) -> dict[str, str]:
-    """Read ``node label`` rows. A label that is empty, ``?`` or ``NA`` is unknown, and its row is left out."""
-    labels: dict[str, str] = {}
-    spellings: dict[str, str] = {}
-    for line, node, label in read_records(path, _LABEL_HEADINGS):
-        if label not in spellings:
-            plain = label.lower()
-            with contextlib.suppress(ValueError):
-                plain = f"{float(plain.replace(',', '.')):.15g}"
-            spellings[label] = "" if plain in _UNKNOWN_LABELS else spellings.setdefault(plain, plain)
-        if (known := spellings[label]) and labels.setdefault(node, known) != known:
-            raise InputError(
-                f"{display_name(path)}, line {line}: node {node!r} has both the labels {labels[node]!r} and {known!r}"
-            )
-    return labels
 
 
 def write_pairs(path: FilePath, pairs: np.ndarray) -> None:
@@ -135,3 +117,13 @@ def write_pairs(path: FilePath, pairs: np.ndarray) -> None:
         for first in range(0, len(pairs), _ROWS_PER_WRITE):
             numbers = pairs[first : first + _ROWS_PER_WRITE].ravel().tolist()
             file.write(b"%d %d\n" * (len(numbers) // 2) % tuple(numbers))
+
+
+def write_table(path: FilePath, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """A CSV file that `read_labels` and spreadsheets read."""
+    with writing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", newline="")
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(map(guarded, row) for row in rows)
+        text.detach()

@@ -1,11 +1,13 @@
-"""Drawing the two-community block model in time linear in its edges."""
+"""Drawing the block model in time linear in its edges."""
 
+import itertools
 from dataclasses import dataclass, field
 
 import networkx as nx
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ksatgraph._support.errors import InputError, real, whole
+from ksatgraph._support.errors import InputError, real, refuse_unused, whole
 from ksatgraph._support.files import FilePath
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
 from ksatgraph.graphs.files import write_pairs
@@ -13,21 +15,28 @@ from ksatgraph.graphs.simple import MAX_EDGES, MAX_NODES, SimpleGraph
 from ksatgraph.ising.arithmetic import sample_ratios
 from ksatgraph.ising.channels import Channel, as_channel
 
+MAX_GROUPS = 100
+
 
 @dataclass(frozen=True)
 class BlockModel:
-    """A graph on the nodes 0 to n - 1, their hidden ``labels``, and each one's ``side`` log-odds of label 1, if any."""
+    """A graph on the nodes 0 to n - 1, their hidden ``labels``, and any ``side`` information.
+
+    For two groups that is each node's log-odds of label 1, and for more a dict of the labels that were reported.
+    """
 
     graph: SimpleGraph
     labels: np.ndarray = field(repr=False)
-    side: np.ndarray | None = field(repr=False)
+    side: np.ndarray | dict[int, int] | None = field(repr=False)
     seed: int
 
     def write(self, edges: FilePath, labels: FilePath | None = None, side: FilePath | None = None) -> None:
         """Write ``u v`` lines and ``node label`` lines. The side file leaves out erased labels."""
         nodes = np.arange(self.graph.n)
-        if side is not None:
-            if self.side is None or len(np.unique(np.abs(self.side[self.side != 0]))) > 1:
+        if side is not None and isinstance(self.side, dict):
+            write_pairs(side, np.array(list(self.side.items())).reshape(-1, 2))
+        elif side is not None:
+            if not isinstance(self.side, np.ndarray) or len(np.unique(np.abs(self.side[self.side != 0]))) > 1:
                 raise InputError("a file of side information needs a bec or bsc survey")
             write_pairs(side, np.column_stack([nodes, self.side > 0])[self.side != 0])
         write_pairs(edges, self.graph.edges)
@@ -42,11 +51,47 @@ class BlockModel:
         return graph
 
 
-def check_block_model(n: int, a: float, b: float) -> None:
-    if max(real("a", a), real("b", b)) > whole("n", n, 1, MAX_NODES):
-        raise InputError(f"a / n and b / n are probabilities, so n = {n} is too small")
-    if n * (a + b) / 4 > MAX_EDGES:
-        raise InputError(f"{n * (a + b) / 4:.3g} edges are past the limit of {MAX_EDGES:,}")
+def _numbers(name: str, values: ArrayLike) -> np.ndarray:
+    try:
+        array = np.array(values, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers, in rows of one length") from error
+    if not (np.isfinite(array) & (array >= 0)).all():
+        raise InputError(f"{name} must be finite and not negative")
+    return array
+
+
+def check_block_model(
+    n: int,
+    a: float | None = None,
+    b: float | None = None,
+    groups: int | None = None,
+    sizes: ArrayLike | None = None,
+    affinity: ArrayLike | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The groups' shares, and the affinity matrix."""
+    n = whole("n", n, 1, MAX_NODES)
+    shares = None if sizes is None else _numbers("sizes", sizes).ravel()
+    if affinity is not None:
+        refuse_unused("beside an affinity matrix", a=a, b=b)
+        matrix = np.atleast_2d(_numbers("the affinities", affinity))
+    elif a is None or b is None:
+        raise InputError("give a and b, or an affinity matrix")
+    else:
+        q = whole("groups", (2 if shares is None else len(shares)) if groups is None else groups, 2, MAX_GROUPS)
+        matrix = np.where(np.eye(q), real("a", a), real("b", b))
+    q = whole("groups", len(matrix), 2, MAX_GROUPS)
+    if matrix.shape != (q, q) or (matrix != matrix.T).any():
+        raise InputError("the affinity matrix must be square and symmetric")
+    shares = np.ones(q) if shares is None else shares
+    if len(shares) != q or groups not in (None, q) or not shares.all():
+        raise InputError("groups, the positive sizes and the affinity matrix must be of one number of groups")
+    shares = shares / shares.sum()
+    if matrix.max() > n:
+        raise InputError(f"an affinity over n is a probability, so n = {n} is too small")
+    if (edges := n * (shares @ matrix @ shares) / 2) > MAX_EDGES:
+        raise InputError(f"{edges:.3g} edges are past the limit of {MAX_EDGES:,}")
+    return shares, matrix
 
 
 def _successes(trials: int, probability: float, rng: np.random.Generator) -> np.ndarray:
@@ -60,18 +105,49 @@ def _pairs_within(members: np.ndarray, probability: float, rng: np.random.Genera
     return members[np.column_stack([first, (first + steps + 1) % max(size, 1)])]
 
 
-def sbm_generate(n: int, a: float, b: float, survey: Channel | str | None = None, *, seed: Seed = None) -> BlockModel:
-    """Fair labels, and each pair joined with probability ``a / n`` if its labels agree and ``b / n`` if not."""
-    check_block_model(n, a, b)
-    n, channel, seed = int(n), as_channel(survey), resolve_seed(seed)
+def _pairs_between(one: np.ndarray, other: np.ndarray, probability: float, rng: np.random.Generator) -> np.ndarray:
+    rows, columns = np.divmod(_successes(len(one) * len(other), probability, rng), max(len(other), 1))
+    return np.column_stack([one[rows], other[columns]])
+
+
+def _reported(labels: np.ndarray, q: int, channel: Channel, rng: np.random.Generator) -> dict[int, int]:
+    """Each label is erased, or else replaced by any other with the channel's crossover probability."""
+    if np.count_nonzero(channel.crossovers < 0.5) > 1:
+        raise InputError("more than two groups need a bec or bsc survey")
+    ratios = sample_ratios(channel, len(labels), rng)
+    reported = (labels + (ratios < 0) * rng.integers(1, q, len(labels))) % q
+    return dict(zip(np.flatnonzero(ratios).tolist(), reported[ratios != 0].tolist(), strict=True))
+
+
+def sbm_generate(
+    n: int,
+    a: float | None = None,
+    b: float | None = None,
+    survey: Channel | str | None = None,
+    *,
+    groups: int | None = None,
+    sizes: ArrayLike | None = None,
+    affinity: ArrayLike | None = None,
+    seed: Seed = None,
+) -> BlockModel:
+    """Independent labels, and each pair joined with probability ``affinity[r, s] / n``.
+
+    ``a`` and ``b`` are the affinities within and between groups, in place of the matrix. There are two equally likely
+    ``groups`` unless more are asked for, or ``sizes`` gives their proportions.
+
+    >>> sbm_generate(100, 9, 1, sizes=[3, 2, 1], seed=0).labels.max().item()
+    2
+    """
+    shares, matrix = check_block_model(n, a, b, groups, sizes, affinity)
+    n, q, channel, seed = int(n), len(shares), as_channel(survey), resolve_seed(seed)
     rng = generator(seed)
-    labels = rng.integers(0, 2, n, np.int8)
-    zeros, ones = (np.flatnonzero(labels == label).astype(np.int32) for label in (0, 1))
-    rows, columns = np.divmod(_successes(len(zeros) * len(ones), b / n, rng), max(len(ones), 1))
+    labels = rng.integers(0, q, n, np.int8) if np.ptp(shares) == 0 else rng.choice(q, n, p=shares).astype(np.int8)
+    members = [np.flatnonzero(labels == label).astype(np.int32) for label in range(q)]
     pairs = [
-        _pairs_within(zeros, a / n, rng),
-        _pairs_within(ones, a / n, rng),
-        np.column_stack([zeros[rows], ones[columns]]),
+        _pairs_between(members[r], members[s], matrix[r, s] / n, rng) for r, s in itertools.combinations(range(q), 2)
     ]
-    side = None if survey is None else sample_ratios(channel, n, rng) * (2 * labels - 1)
+    pairs += [_pairs_within(members[r], matrix[r, r] / n, rng) for r in range(q)]
+    side: np.ndarray | dict[int, int] | None = None
+    if survey is not None:
+        side = sample_ratios(channel, n, rng) * (2 * labels - 1) if q == 2 else _reported(labels, q, channel, rng)
     return BlockModel(SimpleGraph.of(range(n), np.concatenate(pairs)), labels, side, seed)

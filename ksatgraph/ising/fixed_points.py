@@ -1,5 +1,6 @@
 """Iterating an operator, to a depth or to its one non-trivial fixed point (Theorem 1), between two bounds."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from ksatgraph.ising.arithmetic import Lattice, Sampled
 from ksatgraph.ising.channels import PERFECT, TRIVIAL, Channel, as_channel, bsc
 from ksatgraph.ising.degradation import degradation_metric
 from ksatgraph.ising.operators import POINTS, DegreeLaw, Operator, TreeOperator
-from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, column_means, replica_size, replicate
+from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, replicate
 
 TOLERANCE = 2e-5
 _MOST_POINTS, _MAX_STEPS, _MOST_WORK = 2**17, 20_000, 2**28
@@ -105,18 +106,18 @@ def _between(operator: Operator, lower: Channel, upper: Channel, steps: int, tol
 def _by_population(
     operator: Operator, leaves: Channel, steps: int, settled: bool, size: int, seed: int, workers: int | None
 ) -> Reconstruction:
-    replicas, members = replica_size(size)
-    channels = []
+    crossovers: list[np.ndarray] = []
 
-    def run(rng: np.random.Generator) -> np.ndarray:
+    def run(members: int, rng: np.random.Generator) -> np.ndarray:
         channel, arithmetic = leaves, Sampled(members, rng)
         for _ in range(steps):
             channel = operator.apply(channel, arithmetic)
-        channels.append(channel)
+        crossovers.append(channel.crossovers)
         return np.array([channel.accuracy, channel.entropy])
 
-    accuracy, entropy = column_means(replicate(run, replicas, seed, workers), size)
-    pooled = Channel.of(np.concatenate([channel.crossovers for channel in channels]), exact_tail=False)
+    replicas = replicate(lambda members: functools.partial(run, members), size, seed, workers)
+    accuracy, entropy = replicas.mean(0, 0.5), replicas.mean(1, math.log(2))
+    pooled = Channel.of(np.concatenate([own for own in crossovers if len(own) == replicas.members]), exact_tail=False)
     error = max(accuracy.error, entropy.error) if settled else math.nan
     values = accuracy.value, entropy.value, math.log(2) - entropy.value, error
     return Reconstruction(*values, None, None, operator.growth, steps, settled, "population", pooled, seed)

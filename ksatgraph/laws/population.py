@@ -4,7 +4,9 @@ A population is cut into independent replicas. Each fits a core's cache, and the
 error that includes the noise which the iterations pass on.
 """
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +18,11 @@ from ksatgraph._support.threads import thread_map, worker_count
 from ksatgraph.laws.degrees import Degrees
 
 SIZE, MIN_SIZE, MAX_SIZE, MAX_ITERATIONS = 10**6, 1000, 10**9, 100_000
-_FEWEST_REPLICAS, _MOST_REPLICAS, _REPLICA_SIZE = 20, 64, 2000
+_FEWEST_REPLICAS, _MOST_REPLICAS, _REPLICA_SIZE = 12, 64, 2000
+_SHRINKING = 4
+
+Run = Callable[[np.random.Generator], np.ndarray]
+"""One replica's statistics."""
 
 
 def replica_size(size: int) -> tuple[int, int]:
@@ -25,23 +31,40 @@ def replica_size(size: int) -> tuple[int, int]:
     return replicas, -(-int(size) // replicas)
 
 
+@dataclass(frozen=True)
+class Replicas:
+    """A row of statistics from each replica, and in ``biases`` what a finite replica does to each one's mean."""
+
+    rows: np.ndarray
+    biases: np.ndarray
+    members: int
+
+    def mean(self, column: int, rarest: float) -> Estimate:
+        """``rarest`` is what one member can add to the statistic's sum, in case no replica has such a member."""
+        estimate = sample_mean(self.rows[:, column], Rare(rarest / self.members), gaussian=True)
+        return Estimate(estimate.value, math.hypot(estimate.error, self.biases[column]))
+
+
 def replicate(
-    run: Callable[[np.random.Generator], np.ndarray], replicas: int, seed: int, workers: int | None
-) -> np.ndarray:
-    """One row of statistics from each replica. The rows do not depend on the number of workers."""
+    prepare: Callable[[int], Run], size: int, seed: int, workers: int | None, unbiased_from: float = math.inf
+) -> Replicas:
+    """Run the replicas that ``prepare(members)`` sets up. The result does not depend on the number of workers.
+
+    A replica is biased as 1 / members, and most near a threshold. A second set of smaller replicas measures that,
+    unless the members are at least ``unbiased_from``.
+    """
+    replicas, members = replica_size(size)
+    runs = [prepare(members)] + ([prepare(members // _SHRINKING)] if members < unbiased_from else [])
     with progress_bar("population dynamics", replicas) as bar:
 
-        def one(replica: int) -> np.ndarray:
-            row = run(generator(seed, replica))
+        def one(replica: int) -> list[np.ndarray]:
+            rng = generator(seed, replica)
+            rows = [run(rng) for run in runs]
             bar.update()
-            return row
+            return rows
 
-        return np.array(thread_map(one, range(replicas), worker_count(workers)))
-
-
-def column_means(rows: np.ndarray, size: int) -> list[Estimate]:
-    """Of the replicas' averages of numbers from 0 to 1/2, which may be other than 0 for very few members."""
-    return [sample_mean(column, Rare(0.5 / replica_size(size)[1]), gaussian=True) for column in rows.T]
+        rows = np.array(thread_map(one, range(replicas), worker_count(workers)))
+    return Replicas(rows[:, 0], np.mean(rows[:, -1] - rows[:, 0], axis=0) / (_SHRINKING - 1), members)
 
 
 def staircases(degrees: Degrees, size: int, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:

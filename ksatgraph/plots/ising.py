@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from ksatgraph._support.tables import Row
 from ksatgraph.ising.channels import PERFECT, TRIVIAL, bsc
+from ksatgraph.ising.communities.recovery import Recovery
 from ksatgraph.ising.fixed_points import Reconstruction, metric_contraction, reconstruction
 from ksatgraph.ising.operators import Operator
-from ksatgraph.ising.recovery import Recovery
 from ksatgraph.plots.cavity import draw_law
 from ksatgraph.plots.curves import traced
 from ksatgraph.plots.style import BLUE, GREY, ORANGE, colour, finish, label, panels, points
@@ -85,7 +85,10 @@ def plot_sweep(
 def plot_posteriors(result: Recovery) -> Figure:
     """How sure BP is of each node."""
     figure, (axes,) = panels(1)
-    axes.hist(result.posteriors, np.linspace(0, 1, 42), color=BLUE, edgecolor=GREY)
-    axes.set_xlabel(f"posterior probability of the label {result.groups[1]}", parse_math=False)
+    two = len(result.groups) == 2
+    shown = result.posteriors if two else result.memberships.max(axis=1)
+    axes.hist(shown, np.linspace(0, 1, 42), color=BLUE, edgecolor=GREY)
+    which = f"label {result.groups[1]}" if two else "likeliest label"
+    axes.set_xlabel(f"posterior probability of the {which}", parse_math=False)
     axes.set_ylabel("nodes")
     return figure

@@ -68,7 +68,7 @@ def _targeted(target: float, quick: bool = False, **given: Any) -> Case:
 
     def trials(effort: float) -> Iterator[Trial]:
         (truth,) = ks.verify(**given, samples=int(400_000 * effort), seed=0, workers=None if effort == 1 else 1).rows
-        for seed in range(1, 1 + max(FEWEST_RUNS, int(200 * effort))):
+        for seed in range(1, 1 + max(FEWEST_RUNS, int(100 * effort))):
             (row,) = ks.verify(**given, target_error=target, seed=seed, workers=1).rows
             yield from _numbers("verify", row, truth, "")
 

@@ -112,10 +112,10 @@ def _thresholds(effort: float) -> Iterator[Trial]:
 
 
 def _contractions(effort: float) -> Iterator[Trial]:
-    """For k = 2 a message is linear in a large input, so the proved constant d / 2 is attained."""
-    for d in (0.001, 0.03, 1, 1.9):
+    """For k = 2 a message is linear in a large input, so at small d the proved constant d / 2 is attained."""
+    for d in (0.001, 0.01, 0.03):
         yield Trial("contraction", (found := ks.typed_contraction(d, 2)).measured, found.error, d / 2)
-    for k, d in ((3, 0.01), (3, 1.3), (3, 3), (6, 1.3)):
+    for k, d in ((2, 1), (2, 1.9), (3, 0.01), (3, 1.3), (3, 3), (6, 1.3)):
         found = ks.typed_contraction(d, k)
         finer = TypedOperator(d, k, (Grid.covering(24, 0.002, 2), Grid.covering(24, 0.02, 2)))
         distances = _distances(finer, len(found.distances))
@@ -156,7 +156,7 @@ CASES = [
     *(_bethe(d=d, size=1000) for d in (0.01, 1.3, 6, 11)),
     *(_bethe(k=2, d=d, size=size) for d in (1e-4, 1.5, 1.9, 1.97) for size in (1000, 20_000)),
     _bethe(d=4.5, size=20_000, iterations=2),
-    _bethe(d=9, size=20_000, iterations=8),
+    *(_bethe(d=9, size=20_000, iterations=count) for count in (6, 8, 12)),
     _bethe(d=30, beta=1, size=5000),
     _bethe(k=8, d=1000, size=1000),
     *(_gap(d == 1e-4, d=d, depth=20, size=size) for d in (1e-4, 1.3, 3.2, 4, 20) for size in (1000, 50_000)),

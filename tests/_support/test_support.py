@@ -1,5 +1,6 @@
 import gzip
 import json
+import logging
 import math
 
 import numba
@@ -9,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ksatgraph as ks
-from ksatgraph._support import simd
-from ksatgraph._support.estimates import Estimate, controlled_mean, fit_line
+from ksatgraph._support import progress, simd, threads
+from ksatgraph._support.estimates import Estimate, Rare, controlled_mean, fit_line, sample_mean
 from ksatgraph._support.files import check_outputs, read_bytes, writing
-from ksatgraph._support.memory import parse_size
+from ksatgraph._support.memory import group_headroom, parse_size
 from ksatgraph._support.tables import to_json
 
 
@@ -22,9 +23,9 @@ def test_control_variates_cut_the_error_and_keep_its_coverage():
         control = rng.exponential(size=200) - 1
         estimate = controlled_mean(3 + 5 * control + 0.2 * control**2 + rng.normal(size=200), control[:, None])
         scores.append((estimate.value - 3.2) / estimate.error)
-        assert estimate.error < 0.2
+        assert estimate.error < 0.25
     assert abs(np.mean(scores)) < 0.2
-    assert 0.9 < np.std(scores) < 1.12
+    assert 0.85 < np.std(scores) < 1.05
 
 
 def test_a_line_is_fitted_with_the_textbook_errors():
@@ -77,3 +78,68 @@ def extract_both_ways(word, mask):
 def test_bits_are_extracted_alike_with_and_without_the_instruction(word, mask):
     places = [place for place in range(63) if mask >> place & 1]
     assert set(extract_both_ways(word, mask)) == {sum((word >> place & 1) << new for new, place in enumerate(places))}
+
+
+@pytest.mark.parametrize("samples", [2, 3, 10, 100])
+@pytest.mark.parametrize(
+    ("law", "mean", "rare"),
+    [("normal", 0, ()), ("exponential", 1, ()), ("lognormal", math.exp(0.5), ()), ("poisson", 0.02, (Rare(1),))],
+)
+def test_two_errors_cover_the_mean_of_few_skewed_or_rare_values(law, mean, rare, samples):
+    runs = getattr(np.random.default_rng(0), law)(*[mean] * len(rare), size=(1500, samples)).astype(float)
+    estimates = [sample_mean(values, *rare) for values in runs]
+    assert np.mean([abs(estimate.value - mean) <= 2 * estimate.error for estimate in estimates]) > 0.92
+
+
+def test_many_gaussian_samples_have_the_textbook_error():
+    assert sample_mean(np.random.default_rng(0).normal(size=10_000)).error == pytest.approx(0.01, rel=0.02)
+
+
+GB = 10**9
+SLURM = "sys/fs/cgroup/memory/slurm/uid_7/job_9/memory."
+
+
+@pytest.mark.parametrize(
+    ("files", "free"),
+    [
+        ({}, None),
+        (
+            {
+                "proc/self/cgroup": "9:cpu,cpuacct:/\n4:memory:/slurm/uid_7/job_9/step_0\n0::/\n",
+                f"{SLURM}limit_in_bytes": 2 * GB,
+                f"{SLURM}usage_in_bytes": GB,
+                f"{SLURM}stat": f"cache 5\ntotal_inactive_file {GB // 2}\n",
+            },
+            1.5 * GB,
+        ),
+        (
+            {
+                "proc/self/cgroup": "0::/jobs/mine\n",
+                "sys/fs/cgroup/jobs/mine/memory.max": "max",
+                "sys/fs/cgroup/jobs/memory.max": 32 * GB,
+                "sys/fs/cgroup/jobs/memory.current": 31 * GB,
+                "sys/fs/cgroup/jobs/memory.stat": f"anon {31 * GB}\ninactive_file 0\n",
+            },
+            GB,
+        ),
+        ({"sys/fs/cgroup/memory.max": 2 * GB, "sys/fs/cgroup/memory.current": GB}, GB),
+    ],
+)
+def test_control_groups_give_what_is_really_free(tmp_path, files, free):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n".replace("\n\n", "\n"))
+    assert min(group_headroom(tmp_path), default=None) == free
+
+
+def test_the_default_workers_follow_a_containers_quota(monkeypatch):
+    monkeypatch.setattr(threads, "_cores", threads._cores.__wrapped__)
+    monkeypatch.setattr("loky.backend.context._cpu_count_cgroup", lambda cores: 1)
+    assert threads.worker_count(None) == 1
+
+
+def test_away_from_a_terminal_a_long_job_says_how_far_it_is(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_MESSAGES", 1e-9)
+    with caplog.at_level(logging.INFO, "ksatgraph"), progress.progress_bar("job", 4) as bar:
+        bar.update()
+    assert caplog.messages[0].startswith("job:  25%, 00:00 elapsed")

@@ -21,7 +21,8 @@ def test_tree_bp_and_loopy_bp_are_exact_on_forests(tree, beta, damping, data):
     log_z, marginals = brute_force(forest, assume, beta)
     exact, loopy = (
         ks.tree_bp(forest, assume=assume, beta=beta),
-        ks.belief_propagation(forest, assume=assume, beta=beta, damping=damping),
+        ks.belief_propagation(forest, assume=assume, beta=beta),
+        ks.belief_propagation(forest, assume=assume, beta=beta, damping=damping, max_iterations=1000),
     )
     assert exact.count == (brute_count(forest, assume) if beta is None else None)
     assert loopy.converged
@@ -41,7 +42,7 @@ def test_a_path_of_a_million_nodes_needs_no_recursion():
 def test_opposing_hubs_do_not_underflow():
     formula = ks.FactorGraph.from_clauses([[-1, -2]] + [[1 + x % 2, x] for x in range(3, 4004)])
     exact = ks.count(formula, marginals=True)
-    for result in (ks.tree_bp(formula), ks.belief_propagation(formula)):
+    for result in (ks.tree_bp(formula), ks.belief_propagation(formula, max_iterations=1000)):
         assert (result.log_z, result.marginals) == (pytest.approx(exact.log_z), pytest.approx(exact.marginals))
 
 
@@ -104,3 +105,10 @@ def test_ratios_and_types_are_relative_to_tau_plus():
 def test_the_boundary_refuses_a_unit_clause_by_name():
     with pytest.raises(ks.InputError, match="'c2' is one"):
         ks.extremal_boundary(ks.FactorGraph.from_clauses([[1, 2], [2]]), 1, 2)
+
+
+def test_bp_is_exact_on_a_forest_of_any_depth():
+    chain = ks.FactorGraph.from_clauses([[-x, x + 1] for x in range(1, 3000)])
+    result = ks.belief_propagation(chain)
+    assert (result.log_z, result.converged) == (pytest.approx(math.log(3001)), True)
+    assert result.marginals == pytest.approx([x / 3001 for x in range(1, 3001)])

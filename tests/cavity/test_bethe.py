@@ -158,3 +158,22 @@ def test_the_moment_bounds_are_the_papers_formulas(k):
         (float(first), float(second)), abs=1e-7
     )
     assert math.isnan(ks.second_moment_bound(1, 2))
+
+
+@pytest.mark.parametrize(("k", "d"), [(30, 1e4), (64, 1e6)])
+def test_rounding_gives_no_impossible_value(k, d):
+    result = ks.bethe_entropy(d, k)
+    assert result.first_moment - result.error <= result.value <= result.first_moment
+    assert result.variance >= 0
+
+
+@pytest.mark.parametrize(
+    ("k", "d", "value"), [(20, 1e5, 0.68837881), (12, 30647.6412, 0.06954235), (2, 1.99, 0.3832085)]
+)
+def test_a_tolerance_out_of_reach_still_gives_the_best_value(k, d, value):
+    result = ks.bethe_entropy(d, k)
+    assert (result.value, result.converged, result.error < 1e-7) == (pytest.approx(value, abs=1e-8), True, True)
+
+
+def test_a_population_that_still_drifts_has_no_error():
+    assert math.isnan(ks.bethe_entropy(9, method="population", size=10**5, iterations=2, seed=0).error)

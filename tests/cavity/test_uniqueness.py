@@ -78,10 +78,11 @@ def test_the_typed_operator_is_2_19_to_2_21():
         assert law.wasserstein(ks.Law.of(samples)) < 0.006
 
 
-@pytest.mark.parametrize(("k", "d"), [(2, 0.5), (2, 1.9), (3, 0.3), (3, 1.34), (4, 1.24), (6, 1.3)])
+@pytest.mark.parametrize(("k", "d"), [(2, 0.001), (2, 0.5), (2, 1.9), (3, 0.3), (3, 1.34), (4, 1.24), (6, 1.3)])
 def test_the_contraction_never_exceeds_the_proved_constant(k, d):
     result = ks.typed_contraction(d, k)
-    assert 0 < result.measured <= result.proved + 1e-9 < 1
+    assert 0 < result.measured <= result.proved < 1
+    assert 0 < result.error < 1e-3
 
 
 @pytest.mark.parametrize(("k", "d"), [(2, 1.9), (2, 3), (3, 4.9), (3, 4.92), (5, 8)])

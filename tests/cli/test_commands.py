@@ -1,43 +1,16 @@
 import io
-import json
 import math
-import re
-import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
-import click
 import pytest
 
 import ksatgraph as ks
-from ksatgraph.cli import main, program
 from ksatgraph.counting import ddnnf, search
+from tests.commands import all_commands
 from tests.processes import children, is_gone, start, wait_until
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "f.cnf").write_text("p cnf 7 3\n1 -2 0\n2 3 4 0\n-4 5 0\n")
-    (tmp_path / "none.cnf").write_text("p cnf 1 2\n1 0\n-1 0\n")
-
-    def run(line):
-        try:
-            main(shlex.split(line))
-            status = 0
-        except SystemExit as stop:
-            status = stop.code
-        output, errors = capsys.readouterr()
-        errors = re.sub("ksatgraph: compiling.*\n", "", errors)
-        return status, json.loads(output) if "--json" in line and not status else output, errors
-
-    return run
-
-
-def all_commands(group=program, path=""):
-    for name, command in group.commands.items():
-        yield from all_commands(command, f"{name} ") if isinstance(command, click.Group) else [(path + name, command)]
 
 
 @pytest.mark.parametrize(("name", "command"), list(all_commands()))
@@ -229,3 +202,42 @@ def test_help_and_import_load_nothing_heavy():
 def test_a_real_process_keeps_its_drawn_seed_out_of_an_error():
     process = start("generate", "-k", 5, "-n", 3, "-d", 1)
     assert (len(process.communicate()[1].splitlines()), process.returncode) == (1, 2)
+
+
+def test_count_without_the_integer_still_prints_the_competitions_four_lines(run):
+    assert run("count f.cnf --log")[1].endswith("c s approx double prec-sci 5.60000000000e+1\n")
+    assert run("count none.cnf --log")[1].endswith("c s exact arb int 0\n")
+
+
+def test_an_experiment_that_runs_out_of_time_prints_what_it_has(run):
+    status, fields, errors = run("verify -n 9 --samples 1e7 --timeout 2 --workers 1 --seed 1 --json")
+    assert (status, fields["finished"], "out of time" in errors) == (3, False, True)
+    assert (
+        fields["rows"][0]["mean"]
+        == ks.verify(n=9, samples=fields["rows"][0]["samples"], seed=1, workers=1).rows[0]["mean"]
+    )
+
+
+def test_only_the_command_turns_ctrl_c_into_a_bracket(run, monkeypatch):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("ksatgraph.counting.bounds.tightening.Enclosure.tighten", interrupted)
+    ks.write_dimacs(ks.random_formula(5000, 1.3, seed=1), "large.cnf")
+    status, fields, _ = run("bracket large.cnf --json")
+    assert (status, fields["stopped"]) == (130, "interrupt")
+    assert run("verify -n 5000 --method bracket --samples 2 --workers 1 --out run")[0] == 130
+    assert (ks.report("run").rows, ks.report("run").finished) == ([], False)
+
+
+def test_a_sample_of_local_limit_is_regenerated(run):
+    text = run("generate -d 1.3 -n 30 --depth 2 --seed 1 --sample 4 --base")[1]
+    ks.write_dimacs(ks.sampled_formula(1, 4, d=1.3, n=30, depth=2, base=True), "again.cnf")
+    assert text == Path("again.cnf").read_text()
+
+
+def test_just_above_the_threshold_broadcast_gives_only_bounds(run, monkeypatch):
+    monkeypatch.setattr("ksatgraph.ising.fixed_points._MOST_WORK", 2**22)
+    _, fields, errors = run(f"broadcast --degree poisson:3 --delta {(1 - math.sqrt(1.00001 / 3)) / 2} --json")
+    low, high = fields["rows"][0]["accuracy_bounds"]
+    assert (fields["rows"][0]["accuracy"], low < 0.501174 < high, "only bounds" in errors) == (None, True, True)

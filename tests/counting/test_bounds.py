@@ -89,7 +89,9 @@ def test_it_says_why_it_stopped(monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Enclosure, "tighten", interrupted)
-    result = ks.bracket(formula)
+    with pytest.raises(ks.Interrupted) as stop:
+        ks.bracket(formula)
+    result = stop.value.partial
     assert (result.stopped, result.reached) == ("interrupt", False)
     assert result.upper <= 5000 * math.log(2)
 

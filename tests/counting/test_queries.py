@@ -1,4 +1,5 @@
 import csv
+import itertools
 import math
 from collections import Counter
 
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import ksatgraph as ks
-from ksatgraph.counting import ddnnf, search
+from ksatgraph.counting import ddnnf, outside, search
 from tests.oracles import brute_count, brute_force, formulas, literals_of, log_weights
 
 SEARCH = pytest.param("search", marks=pytest.mark.skipif(not search.is_installed(), reason="no pyganak"))
@@ -99,6 +100,15 @@ def test_no_model_is_an_error_where_one_is_needed():
             query(formula)
 
 
+def count_as_if_smooth(lines):
+    """As readers do that take a literal for one model, and only multiply and add."""
+    counts = []
+    for kind, *numbers in (line.split() for line in lines):
+        children = [counts[int(child)] for child in numbers[1 + (kind == "O") :]]
+        counts.append(sum(children) if kind == "O" else math.prod(children))
+    return counts[-1]
+
+
 def satisfies_circuit(lines, row):
     values = []
     for kind, *numbers in (line.split() for line in lines):
@@ -126,6 +136,7 @@ def test_the_exported_circuit_has_the_formulas_models(tmp_path_factory, formula)
     assert header == f"nnf {len(lines)} {arcs} {formula.n}"
     rows, weights = log_weights(formula)
     assert [satisfies_circuit(lines, row) for row in rows.tolist()] == (weights == 0).tolist()
+    assert count_as_if_smooth(lines) == brute_count(formula)
 
 
 @pytest.mark.skipif(not search.is_installed(), reason="no pyganak")
@@ -162,3 +173,35 @@ def test_stored_sparse_formulas_give_their_expected_counts(inputs):
 def test_the_models_of_a_sample_are_lists_of_literals():
     found = Counter(map(tuple, ks.sample(ks.FactorGraph.from_clauses([[1, 2]]), 50, seed=0).models))
     assert set(found) == {(1, 2), (1, -2), (-1, 2)}
+
+
+def test_wide_formulas_with_few_models_are_counted():
+    rng, gates = np.random.default_rng(0), []
+    for gate in range(13, 513):
+        a, b = (rng.choice(gate - 1, 2, replace=False) + 1).tolist()
+        gates += [[-a, -b, -gate], [a, b, -gate], [a, -b, gate], [-a, b, gate]]
+    at_most_one = itertools.combinations(range(-100, 0), 2)
+    assert [ks.count_models(ks.FactorGraph.from_clauses(clauses)) for clauses in (gates, at_most_one)] == [4096, 101]
+
+
+@pytest.mark.skipif(not search.is_installed(), reason="no pyganak")
+def test_search_gives_a_count_of_any_length_and_says_that_it_is_trying(monkeypatch, caplog):
+    monkeypatch.setattr(outside, "_QUIET_SECONDS", 0)
+    formula = ks.FactorGraph.from_clauses(np.arange(1, 15_001).reshape(-1, 10).tolist())
+    with caplog.at_level("INFO", "ksatgraph"):
+        assert ks.count_models(formula, method="search", timeout=600) == 1023**1500
+    assert "trying Ganak for up to 10 minutes" in caplog.text
+
+
+@needs_d4
+def test_d4_under_a_limit_on_addresses_names_it(monkeypatch):
+    monkeypatch.setattr(ddnnf, "address_space_limit", lambda: 6e9)
+    with pytest.raises(ks.LimitError, match="ulimit -v allows 6 GB"):
+        ks.count(ks.FactorGraph.from_clauses([[1, 2]]), method="ddnnf")
+
+
+def test_the_type_of_a_result_follows_the_names_alone():
+    formula = ks.FactorGraph.from_clauses([[1, 2], [2, -3]])
+    assert ks.marginals(ks.assign(formula, [])).tolist() == ks.marginals(formula).tolist()
+    assert ks.marginals(ks.assign(formula, [-3])).tolist() == pytest.approx([2 / 3, 2 / 3])
+    assert ks.marginals(ks.assign(formula, [2])) == {1: 0.5, 3: 0.5}

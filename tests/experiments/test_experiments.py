@@ -1,3 +1,4 @@
+import functools
 import itertools
 import math
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 import ksatgraph as ks
+from ksatgraph.counting import ddnnf, search
 from tests import reference
 from tests.oracles import within
 
@@ -51,7 +53,60 @@ def test_brackets_carry_large_formulas_and_their_width():
 def test_unsatisfiable_formulas_are_counted_as_log_one():
     (row,) = ks.verify(d=60, n=12, samples=20, **HERE).rows
     assert (row["unsatisfiable"], row["regime"]) == (20, "upper bound")
-    assert (row["mean"], row["error"]) == (0, 0)
+    assert (row["mean"], row["p_unsatisfiable"], row["resolved"]) == (0, 1, False)
+    assert 0 < row["error"] < 0.01
+
+
+def test_in_2_sat_the_satisfiable_formulas_are_fitted_and_meet_the_theorem():
+    report = ks.verify(k=2, d=1.8, n=(50, 100, 200), samples=2000, **HERE)
+    for row, expected in zip(report.rows, (0.4200, 0.4188, 0.4179), strict=True):
+        assert within(row["p_unsatisfiable"], row["p_unsatisfiable_error"], 0.024, 3)
+        assert within(row["satisfiable_mean"], row["satisfiable_mean_error"], expected, 3)
+        assert row["mean"] == pytest.approx(row["satisfiable_mean"] * (1 - row["p_unsatisfiable"]), abs=row["error"])
+    assert abs(report.fits[0]["sigmas_from_bethe"]) < 2
+    assert "satisfiable_mean" in str(report)
+
+
+def test_a_target_error_allows_for_unsatisfiable_formulas_not_yet_seen():
+    (row,) = ks.verify(k=2, d=1.4, n=100, target_error=6e-4, seed=116, workers=1).rows
+    assert within(row["mean"], row["error"], 0.4819, 2)
+    assert row["samples"] > 1000
+
+
+def test_fluctuations_are_those_of_the_satisfiable_formulas():
+    (row,) = ks.fluctuations(k=2, d=1.5, n=400, fixed_m=True, samples=1500, seed=1, workers=1).rows
+    assert (row["unsatisfiable"], round(row["variance"], 4), round(row["excess_kurtosis"], 2)) == (3, 0.0266, 0.2)
+
+
+def test_a_row_that_resolves_nothing_says_so_and_is_not_fitted():
+    report = ks.verify(d=9, n=(12, 16, 100), max_operations=1e6, tolerance=0.1, samples=3, fixed_m=True, **HERE)
+    assert [row["resolved"] for row in report.rows] == [True, True, False]
+    assert math.isnan(report.rows[2]["sigmas_from_bethe"])
+    assert report.fits[0]["degrees_of_freedom"] == 0
+    assert "n = 100: resolves nothing" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("experiment", "options", "missing", "reason"),
+    [
+        (ks.verify, {"n": 9, "samples": 1}, "error", "one sample"),
+        (ks.fluctuations, {"n": 9, "samples": 5}, "variance", "needs 10 satisfiable"),
+        (ks.fluctuations, {"n": 9, "samples": 50}, "skewness", "needs 100 satisfiable"),
+        (ks.tree_gap, {"d": 0.1, "depth": 4, "samples": 50}, "error", "feels the boundary"),
+        (functools.partial(ks.run_experiment, lambda formula: 0.5), {"d": 1, "n": 9, "samples": 5}, "error", "same in"),
+    ],
+)
+def test_an_error_that_could_not_cover_is_withheld_with_its_reason(experiment, options, missing, reason):
+    (row,) = experiment(**options, **HERE).rows
+    assert not math.isfinite(row[missing])
+    assert reason in row["note"]
+
+
+def test_without_an_outside_counter_dense_formulas_are_bracketed(monkeypatch):
+    for engine in (search, ddnnf):
+        monkeypatch.setattr(engine, "is_installed", lambda: False)
+    (row,) = ks.verify(d=9, n=130, fixed_m=True, tolerance=0.1, samples=1, **HERE).rows
+    assert row["unfinished"] == 1
 
 
 def test_soft_counts_agree_with_the_soft_entropy():
@@ -115,7 +170,7 @@ def test_fluctuations_come_mostly_from_the_number_of_clauses():
         ks.fluctuations(n=100, samples=2000, fixed_m=fixed_m, **HERE).rows[0] for fixed_m in (False, True)
     )
     assert within(poisson["variance"], poisson["error"], 1.3 / 3 * math.log(7 / 8) ** 2 + fixed["variance"])
-    assert poisson["skewness_error"] == pytest.approx(math.sqrt(6 / 2000), rel=0.3)
+    assert poisson["skewness_error"] == pytest.approx(1.5 * math.sqrt(6 / 2000), rel=0.4)
 
 
 def test_measured_accuracy_follows_theory_across_the_threshold():

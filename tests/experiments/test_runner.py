@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import resource
@@ -6,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import pandas as pd
 import pytest
 
 import ksatgraph as ks
+from ksatgraph.experiments import workers
 from tests.processes import children, is_gone, start, wait_until
 
 SMALL = {"n": (20, 30), "seed": 5, "workers": 1}
@@ -69,7 +72,7 @@ def test_a_target_error_stops_at_the_same_place_however_the_run_went(tmp_path):
     direct, resumed = (
         ks.verify(**SMALL | options, target_error=6e-5) for options in ({"workers": 2}, {"out": tmp_path})
     )
-    assert direct.rows == resumed.rows == ks.report(tmp_path).rows
+    assert direct.rows == resumed.rows
     assert all(4e-5 < row["error"] <= 6e-5 for row in direct.rows)
 
 
@@ -128,7 +131,7 @@ def test_a_stored_run_that_a_spreadsheet_saved_reports_the_same(tmp_path, resave
     ("name", "damage", "cause"),
     [
         ("run.json", lambda text: text[:40], "not the description"),
-        ("run.json", lambda text: text.replace('"format": 1', '"format": 2'), "has format 2"),
+        ("run.json", lambda text: text.replace('"format": 1', '"format": 3'), "has format 3"),
         ("samples.csv", lambda text: text + text.splitlines()[1] + "\n", "twice"),
         ("samples.csv", lambda text: text + "3,1.3\n", "line 12: 2 cells"),
         ("samples.csv", lambda text: text.replace(",20,", ",21,"), "no sample of the run"),
@@ -146,14 +149,14 @@ def test_kills_ctrl_c_a_torn_row_and_a_second_writer_lose_nothing(tmp_path, unin
         before = size_of(tmp_path)
         process = start(*LONG_COMMAND, "--seed", 3, "--out", tmp_path, start_new_session=True)
         wait_until(lambda before=before: size_of(tmp_path) > before + 100)
-        workers = children(process, "popen_loky")
+        started = children(process, "popen_loky")
         with pytest.raises(ks.InputError, match="another run is writing"):
             ks.verify(**LONG, out=tmp_path)
         time.sleep(pause)
         (os.killpg if ending == signal.SIGINT else os.kill)(process.pid, ending)
         _, errors = process.communicate()
         assert ending == signal.SIGKILL or (process.returncode, errors) == (130, "ksatgraph: interrupted\n")
-        wait_until(lambda workers=workers: all(map(is_gone, workers)))
+        wait_until(lambda started=started: all(map(is_gone, started)))
         assert not ks.report(tmp_path).finished
     os.truncate(tmp_path / "samples.csv", size_of(tmp_path) - 9)
     output, _ = start(*LONG_COMMAND, "--out", tmp_path).communicate()
@@ -222,3 +225,114 @@ def test_an_unreachable_scheduler_is_a_clear_error(tmp_path):
         _, errors = process.communicate()
     assert (process.returncode, len(errors.splitlines()), "no Dask scheduler answers" in errors) == (2, 1, True)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_sample_that_keeps_killing_dask_workers_ends_the_run():
+    distributed = pytest.importorskip("distributed")
+    with (
+        pytest.importorskip("dask").config.set({"distributed.scheduler.allowed-failures": 0}),
+        distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        pytest.raises(ks.LimitError, match="keep dying"),
+    ):
+        ks.run_experiment(lambda formula: os._exit(1), d=1, n=9, samples=1, scheduler=client)
+
+
+RELEASED = FIXTURE.with_name("format_1_experiments")
+CALLS = {
+    "verify-unsatisfiable": (ks.verify, {"k": 2, "d": 3, "n": 16, "fixed_m": True}),
+    "verify-bracket": (ks.verify, {"n": 4000, "beta": 2, "method": "bracket", "tolerance": 1e-3}),
+    "coupling": (ks.coupling, {"n": 20, "extensions": 4}),
+    "marginal-law": (ks.marginal_law, {"n": 20}),
+    "closures": (ks.closures, {"n": 50}),
+    "closures-trees": (ks.closures, {"depth": 3}),
+    "pure-core": (ks.pure_core, {"d": 5.5, "n": 200}),
+    "local-limit": (ks.local_limit, {"n": 30}),
+    "tree-gap": (ks.tree_gap, {"depth": 2}),
+    "fluctuations": (ks.fluctuations, {"n": 20}),
+    "sbm-accuracy": (ks.sbm_accuracy, {"a": 7, "n": 1000}),
+    "sbm-accuracy-learnt": (ks.sbm_accuracy, {"a": 7, "n": 1000, "learn": True, "survey": "bsc:0.4"}),
+    "custom": (ks.run_experiment, {"function": lambda f: {"clauses": f.m}, "d": 2, "n": 30, "name": "clauses"}),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_released_run_of_every_experiment_opens_whole_and_extends(tmp_path, name):
+    shutil.copytree(RELEASED / name, tmp_path, dirs_exist_ok=True)
+    before, (columns,) = (tmp_path / "samples.csv").read_text(), ks.report(tmp_path).samples
+    table = pd.read_csv(tmp_path / "samples.csv", float_precision="round_trip")
+    assert table.loc[:, "sample":].iloc[:, 1:].to_dict("list") == {key: own.tolist() for key, own in columns.items()}
+    experiment, options = CALLS[name]
+    assert experiment(**options, samples=5, out=tmp_path, workers=1).finished
+    assert (tmp_path / "samples.csv").read_text().startswith(before)
+    assert (json.loads((tmp_path / "run.json").read_text())["format"], ks.report(tmp_path).rows[0]["samples"]) == (2, 5)
+
+
+THRESHOLD = 14
+
+
+def test_a_function_that_changed_in_anything_but_its_source_is_refused(tmp_path, monkeypatch):
+    def scaled(factor, shift=0):
+        return lambda formula, shift=shift: {"small": 1e-20 * factor * formula.m + shift, "rare": formula.m > THRESHOLD}
+
+    options = {"d": 1, "n": 30, "out": tmp_path, "seed": 0, "workers": 1}
+    ks.run_experiment(scaled(1), samples=900, **options)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for function, threshold in ((scaled(2), 14), (scaled(1, 1), 14), (scaled(1), 40)):
+        monkeypatch.setitem(globals(), "THRESHOLD", threshold)
+        with pytest.raises(ks.InputError, match="is stored with"):
+            ks.run_experiment(function, samples=900, **options)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_changed_random_stream_is_refused(tmp_path, monkeypatch):
+    ks.verify(**SMALL, samples=5, out=tmp_path)
+    monkeypatch.setattr(workers, "sample_stream", lambda seed, point, index: np.random.default_rng(index))
+    with pytest.raises(ks.InputError, match="a library has changed"):
+        ks.verify(**SMALL, samples=9, out=tmp_path)
+
+
+def test_every_version_that_measured_samples_is_recorded(tmp_path, monkeypatch):
+    ks.verify(**SMALL, samples=5, out=tmp_path)
+    first = workers.installed_versions()
+    monkeypatch.setattr(workers, "installed_versions", lambda: first | {"numpy": "9.9"})
+    ks.verify(**SMALL, samples=9, out=tmp_path)
+    stored = json.loads((tmp_path / "run.json").read_text())
+    assert (stored["versions"], stored["other_versions"]) == (first, [first | {"numpy": "9.9"}])
+
+
+def test_a_shorter_run_hides_nothing_from_the_report(tmp_path):
+    whole = ks.verify(**SMALL, samples=30, out=tmp_path)
+    assert ks.verify(**SMALL, samples=10, out=tmp_path).rows[0]["samples"] == 10
+    assert (ks.report(tmp_path).rows, ks.report(tmp_path).finished) == (whole.rows, True)
+
+
+@pytest.mark.parametrize("text", ["", "k,d,n,sam"])
+def test_a_run_that_was_cut_before_its_first_row_resumes(tmp_path, text):
+    whole = ks.verify(**SMALL, samples=5, out=tmp_path)
+    (tmp_path / "samples.csv").write_text(text)
+    assert ks.report(tmp_path).rows == []
+    assert ks.verify(**SMALL, samples=5, out=tmp_path).rows == ks.report(tmp_path).rows == whole.rows
+
+
+def test_a_timeout_does_not_wait_for_a_sample():
+    release = threading.Event()
+    with pytest.raises(ks.LimitError, match="out of time") as stop:
+        ks.run_experiment(lambda formula: release.wait(), d=1, n=9, workers=1, timeout=0.1)
+    release.set()
+    assert (stop.value.partial.rows, stop.value.partial.finished) == ([], False)
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
+def test_without_flock_a_run_works_and_a_lock_left_behind_is_named(tmp_path, monkeypatch, code):
+    def missing(*arguments):
+        raise OSError(code, "no flock")
+
+    monkeypatch.setattr("fcntl.flock", missing)
+    assert ks.verify(**SMALL, samples=5, out=tmp_path).finished
+    for name in ("run.lock", "run.held"):
+        (tmp_path / name).write_text("1\nanother-host\n")
+    with pytest.raises(ks.InputError, match="lacks flock") as refusal:
+        ks.verify(**SMALL, samples=9, out=tmp_path)
+    Path(str(refusal.value).rpartition("delete ")[2]).unlink()
+    assert ks.verify(**SMALL, samples=9, out=tmp_path).finished

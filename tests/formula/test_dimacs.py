@@ -84,7 +84,17 @@ def test_a_header_that_disagrees_is_an_error_unless_ignored(read, text, cause):
 
 
 @pytest.mark.parametrize(
-    "line", [b"c t wmc", b"c t pmc", b"c t pwmc", b"c p weight 1 0.5 0", b"c p show 1 0", b"c ind 1 2 0", b"w\t1\t0.5"]
+    "line",
+    [
+        b"c t amc-complex",
+        b"c t wmc",
+        b"c t pmc",
+        b"c t pwmc",
+        b"c p weight 1 0.5 0",
+        b"c p show 1 0",
+        b"c ind 1 2 0",
+        b"w\t1\t0.5",
+    ],
 )
 def test_weights_and_projections_are_an_error_unless_plain(read, line):
     with pytest.raises(ks.InputError, match=r"line 5: .*--plain"):

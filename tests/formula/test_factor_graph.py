@@ -2,6 +2,7 @@ import copy
 import pickle
 
 import networkx as nx
+import numpy as np
 import pytest
 from hypothesis import given
 
@@ -136,3 +137,26 @@ def test_results_keep_the_names_of_a_plain_graph():
 def test_bad_input_is_named(build, cause):
     with pytest.raises(ks.InputError, match=cause):
         build()
+
+
+def test_clauses_chosen_in_any_order_give_a_consistent_graph():
+    formula, positions = ks.FactorGraph.from_clauses([[1], [2], [-3]]), np.array([2, 0])
+    part = formula.with_clauses(positions)
+    positions[:] = 1
+    assert (part.to_clauses(), sorted(part.edges(data="sign"))) == ([[1], [-3]], [(1, "c1", 1), (3, "c3", -1)])
+    with pytest.raises(ks.InputError, match="positions"):
+        formula.with_clauses([3])
+
+
+def test_the_arrays_cannot_be_changed():
+    formula = ks.random_formula(9, 2, seed=0)
+    for array in (*formula.arrays[1:], *formula.occurrences, formula.tautologies):
+        with pytest.raises(ValueError, match="read-only"):
+            array[:] = 0
+    with pytest.raises(AttributeError):
+        formula.arrays = None
+
+
+def test_a_subgraph_pickles():
+    part = ks.FactorGraph.from_clauses([[1, -2], [2, 3]]).subgraph([1, 2, "c1"])
+    assert nx.utils.graphs_equal(pickle.loads(pickle.dumps(part)), part)

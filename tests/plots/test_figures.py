@@ -38,3 +38,11 @@ def test_every_axis_is_labelled():
         ks.plot_report(ks.run_experiment(len, d=1, depth=(1, 2), samples=5, seed=0, workers=1)),
     ]
     assert all(axes.get_xlabel() and axes.get_ylabel() for figure in figures for axes in figure.axes)
+
+
+def test_theory_has_its_own_grid_and_stays_at_chance_below_the_threshold():
+    report = ks.sbm_accuracy(a=(4, 4.5), n=100, samples=2, seed=0, workers=1)
+    (line,) = (line for line in ks.plot_report(report).axes[0].lines if line.get_label() == "theory")
+    a, accuracy = line.get_data()
+    assert set(accuracy[a < 2 + 5**0.5]) == {0.5}
+    assert a[accuracy == 0.5].max() > 4.23

@@ -1,4 +1,4 @@
-"""Belief Propagation for two communities.
+"""Belief Propagation for two groups of equal size, which needs one number a message and learns one.
 
 Beliefs are magnetisations, ``P(label 1) - P(label 0)``, and ``correlation`` is ``(a - b) / (a + b)``.
 """
@@ -8,11 +8,12 @@ import math
 import numpy as np
 
 from ksatgraph._support.jit import helper, int64, kernel
-from ksatgraph.graphs.adjacency import group_by, row_of_entry
-from ksatgraph.graphs.simple import SimpleGraph
+from ksatgraph._support.simd import prefetch
+from ksatgraph.graphs.adjacency import row_of_entry
+from ksatgraph.ising.communities.half_edges import HalfEdges
 
 MAX_CORRELATION = 1 - 1e-6
-_RUN = 16
+_RUN, _AHEAD = 16, 24
 
 
 @helper
@@ -22,6 +23,11 @@ def _evidence(incoming: np.ndarray, first: int, last: int, correlation: float) -
         message = correlation * incoming[np.uint64(slot)]
         one, zero = one * (1 + message), zero * (1 - message)
     return one, zero
+
+
+@helper
+def _bounded_exp(x: float) -> float:
+    return math.exp(min(max(x, -200.0), 200.0))
 
 
 @kernel
@@ -34,33 +40,35 @@ def _sweep(
     incoming: np.ndarray,
     outgoing: np.ndarray,
     beliefs: np.ndarray,
+    lag: int,
 ) -> float:
     """Update each node's belief and messages in turn, and return the mean change of a belief.
 
     The pairs without an edge act as a field against the majority, in proportion to a node's weight. It follows
-    each update, since a field that lags makes the whole graph swing from side to side.
+    the updates within ``lag`` nodes, since a field that lags by a sweep makes the whole graph swing from side to side.
     """
     volume = balance = change = 0.0
     for node, weight in enumerate(weights):
         volume, balance = volume + weight, balance + weight * beliefs[node]
     pull = 2 * correlation / volume if volume else 0.0
+    field_weight, due, log_field, field = -1.0, 0, 0.0, 1.0
     for node, weight in enumerate(weights):
-        first, last, log_odds = int64(starts[node]), int64(starts[node + 1]), -pull * weight * balance
+        if node >= due or weight != field_weight:
+            field_weight, due, log_field = weight, node + lag, -pull * weight * balance
+            field = _bounded_exp(log_field)
+        first, last, log_odds = int64(starts[node]), int64(starts[node + 1]), log_field
         # A hub's product would overflow, so all but its last run of neighbours go through logarithms.
         while last - first > _RUN:
             one, zero = _evidence(incoming, first, first + _RUN, correlation)
-            log_odds, first = log_odds + math.log(one) - math.log(zero), first + _RUN
+            log_odds, first = log_odds + math.log(one / zero), first + _RUN
         one, zero = _evidence(incoming, first, last, correlation)
-        field = (
-            1 + log_odds * (1 + log_odds * (0.5 + log_odds / 6))
-            if abs(log_odds) < 1e-3
-            else math.exp(min(max(log_odds, -200.0), 200.0))
-        )
-        one, zero = one * field * priors[node], zero * (1 - priors[node])
+        one *= priors[node] * (field if first == starts[node] else _bounded_exp(log_odds))
+        zero *= 1 - priors[node]
         belief = (one - zero) / (one + zero)
         change, balance = change + abs(belief - beliefs[node]), balance + weight * (belief - beliefs[node])
         beliefs[node] = belief
         for slot in range(starts[node], last):
+            prefetch(outgoing, reverse[min(slot + _AHEAD, len(reverse) - 1)])
             message = correlation * incoming[np.uint64(slot)]
             outgoing[reverse[np.uint64(slot)]] = (belief - message) / (1 - belief * message)
     return change / max(1, len(weights))
@@ -71,37 +79,47 @@ def _newton_step(reverse: np.ndarray, messages: np.ndarray, correlation: float) 
     """Towards the correlation that makes the edges likeliest, given the beliefs of their ends without them."""
     slope = curvature = 0.0
     for slot, other in enumerate(reverse):
-        agreement = messages[slot] * messages[other]
+        agreement = float(messages[slot]) * messages[other]
         term = agreement / (1 + correlation * agreement)
         slope, curvature = slope + term, curvature + term * term
     return slope / curvature if curvature > 1e-12 else 0.0
 
 
-class BlockMessages:
-    """The state of BP. Nodes are numbered by degree, so that the kernel's loops have predictable lengths."""
+class TwoEqualGroups:
+    """The state of BP. ``priors`` are those of the second group."""
 
-    def __init__(self, graph: SimpleGraph) -> None:
-        ends = graph.edges.ravel()
-        self.rank = np.empty(graph.n, np.int32)
-        self.rank[np.argsort(np.bincount(ends, minlength=graph.n), kind="stable")] = np.arange(graph.n)
-        self.starts, half_edges = group_by(self.rank[ends], graph.n)
-        slots = np.empty(len(ends), np.uint32)
-        slots[half_edges] = np.arange(len(ends))
-        self.neighbours, self.reverse = self.rank[ends[half_edges ^ 1]], slots[half_edges ^ 1]
-        self.degrees = np.diff(self.starts).astype(float)
-        self.priors, self.correlation = np.full(graph.n, 0.5), 0.0
-        self.weights: np.ndarray = np.zeros(graph.n)
+    q = 2
+
+    def __init__(self, graph: HalfEdges, corrected: bool, correlation: float = 0.0) -> None:
+        self.starts, self.neighbours, self.reverse = graph.starts, graph.neighbours, graph.reverse
+        self.lag = graph.field_lag
+        self.priors, self.correlation = np.full(graph.n, 0.5), correlation
+        self.weights = graph.degrees if corrected else graph.mean_degree * (graph.degrees > 0)
         self.start(np.zeros(graph.n))
 
+    def observe(self, nodes: np.ndarray, likelihoods: np.ndarray) -> None:
+        self.priors[nodes] = likelihoods[:, 1] / likelihoods.sum(axis=1)
+
+    def memberships(self, nodes: np.ndarray | slice = np.s_[:]) -> np.ndarray:
+        return np.column_stack([1 - self.beliefs[nodes], 1 + self.beliefs[nodes]]) / 2
+
     def start(self, beliefs: np.ndarray) -> None:
-        self.beliefs, self.messages = beliefs, beliefs[self.neighbours]
+        self.beliefs, self.messages = beliefs, beliefs.astype(np.float32)[self.neighbours]
 
     def sweep(self, synchronous: bool = False) -> float:
         """A synchronous sweep carries information exactly one edge further."""
         incoming = self.messages.copy() if synchronous else self.messages
         correlation = min(max(self.correlation, -MAX_CORRELATION), MAX_CORRELATION)
         return _sweep(
-            self.starts, self.reverse, self.priors, self.weights, correlation, incoming, self.messages, self.beliefs
+            self.starts,
+            self.reverse,
+            self.priors,
+            self.weights,
+            correlation,
+            incoming,
+            self.messages,
+            self.beliefs,
+            self.lag,
         )
 
     def learn(self) -> float:
@@ -114,7 +132,7 @@ class BlockMessages:
 
     def evidence(self) -> float:
         """The Bethe estimate of the log-likelihood ratio of two communities against none."""
-        weighted, balance = self.correlation * self.messages, float(self.weights @ self.beliefs)
+        weighted, balance = self.correlation * self.messages.astype(float), float(self.weights @ self.beliefs)
         pull = self.correlation * balance / (self.weights.sum() or 1)
         owners = row_of_entry(self.starts)
         sides = (

@@ -1,0 +1,142 @@
+"""``sbm generate`` and ``sbm recover``."""
+
+import re
+from typing import Any
+
+import click
+
+import ksatgraph as ks
+from ksatgraph._support.errors import InputError, refuse_unused
+from ksatgraph._support.files import check_outputs
+from ksatgraph.cli import options
+from ksatgraph.cli.ising import BETWEEN, WITHIN, sbm, survey_option
+from ksatgraph.cli.options import INTEGER, NUMBERS, given
+from ksatgraph.cli.output import draw, fields_of, note, show
+
+
+def _matrix(context: click.Context, parameter: click.Parameter, text: str | None) -> list[list[float]] | None:
+    return (
+        None
+        if text is None
+        else [NUMBERS.convert(row, parameter, context) for row in re.split("[;/]", text.strip(";/ "))]
+    )
+
+
+def _groups(context: click.Context, parameter: click.Parameter, text: str | None) -> int | str | None:
+    return text if text in (None, "auto") else INTEGER.convert(text, parameter, context)
+
+
+@options.command(
+    "sbm generate -a 5 -b 1 -n 10000 -o g.edges --labels g.labels\n"
+    "  ksatgraph sbm generate --sizes 3,2,1 --affinity 14,2,2/2,18,1/2,1,30 -n 10000 -o three.edges",
+    "generate",
+    sbm,
+)
+@click.option("-a", type=float, help=WITHIN)
+@click.option("-b", type=float, help=BETWEEN)
+@click.option("--affinity", metavar="ROWS", callback=_matrix, help="A matrix such as 9,1/1,5, instead of -a and -b.")
+@click.option("--groups", type=INTEGER, help="How many.  [default: 2]")
+@click.option("--sizes", type=NUMBERS, help="The groups' proportions, such as 0.8,0.2.  [default: equal]")
+@click.option("-n", type=INTEGER, required=True, help="Nodes, which are numbered from 0.")
+@click.option("-o", "--output", default="-", metavar="FILE", help="Where to write the edges.")
+@click.option("--labels", metavar="FILE", help="Where to write the hidden labels.")
+@survey_option
+@click.option("--side", metavar="FILE", help="Where to write the labels as the survey sees them.")
+@options.together(options.seed, options.as_json)
+def generate_graph(output: str, labels: str | None, side: str | None, as_json: bool, **settings: Any) -> None:
+    """Draw a graph with hidden labels."""
+    if (settings["survey"] is None) != (side is None):
+        raise InputError("--survey and --side go together")
+    if as_json and "-" in (output, labels, side):
+        raise InputError("with --json, the graph needs -o FILE")
+    check_outputs([output, labels, side])
+    model = ks.sbm_generate(**settings)
+    model.write(output, labels, side)
+    if as_json:
+        show({"n": model.graph.n, "edges": len(model.graph.edges), "seed": model.seed}, as_json)
+
+
+_reading = options.together(
+    click.option(
+        "--format",
+        metavar="FORMAT",
+        help="edgelist, bipartite, adjlist, matrix, mtx, pajek, gml, graphml or gexf.  [default: by the suffix]",
+    ),
+    click.option(
+        "--columns", metavar="A,B", help="Of an edge list's nodes, by name or number; a third's 0 is no edge."
+    ),
+    click.option("--skip", type=INTEGER, metavar="LINES", help="Leave out these first lines, and trust the next."),
+    click.option("--exact-names", is_flag=True, help="Take names that look mistaken as they stand."),
+    click.option("--ids", is_flag=True, help="Name the nodes of a GML, GEXF or Pajek file by id, not by label."),
+    click.option("--label-columns", metavar="A,B", help="Of the node and its label, in --side and --truth."),
+    click.option("--label-skip", type=INTEGER, metavar="LINES", help="As --skip, for --side and --truth."),
+)
+
+
+def _recovery_fields(result: "ks.Recovery", skipped: list[str], as_json: bool) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "nodes": len(result.nodes),
+        "edges": result.edges,
+        "skipped": skipped if as_json else "; ".join(skipped) or "nothing",
+    }
+    fields |= {"groups": len(result.groups), "names": result.groups, "sizes": result.sizes}
+    fields["affinity"] = (
+        result.affinity if as_json else " / ".join(" ".join(f"{entry:.3g}" for entry in row) for row in result.affinity)
+    )
+    names = "a", "b", "converged", "accuracy", "detectable", "degree_corrected", "groups_shown", "noise", "iterations"
+    return fields | fields_of(result, *names, "seed", *("matching", "note") * as_json)
+
+
+@options.command(
+    "sbm recover g.edges --truth g.labels -o found.csv\n  ksatgraph sbm recover g.edges --groups auto", group=sbm
+)
+@click.argument("graph")
+@click.option("--groups", metavar="Q", callback=_groups, help="How many, or auto.  [default: 2, or as --side has]")
+@click.option("-a", type=float, help=f"{WITHIN}  [default: learnt]")
+@click.option("-b", type=float, help=f"{BETWEEN}  [default: learnt]")
+@click.option("--equal-sizes", is_flag=True, help="Take the groups to be of one size.  [default: learnt]")
+@click.option("--side", metavar="FILE", help="Labels of some nodes, whose noise is learnt unless --survey gives it.")
+@survey_option
+@click.option("--truth", metavar="FILE", help="The true labels, to measure the accuracy.")
+@click.option(
+    "--local", type=INTEGER, metavar="T", help="Use only the nodes at distance below T; needs --side, -a and -b."
+)
+@click.option(
+    "--degree-correction/--no-degree-correction",
+    "degree_corrected",
+    default=None,
+    help="[default: if degrees are uneven]",
+)
+@click.option("--iterations", "max_iterations", type=INTEGER, help="At most this many sweeps.  [default: 1000]")
+@click.option("-o", "--output", metavar="FILE", help="Write each node's label and posterior as CSV.")
+@options.together(_reading, options.seed, options.plot, options.as_json)
+def recover(graph: str, output: str | None, plot: str | None, as_json: bool, **settings: Any) -> None:
+    """Find the groups of a graph file."""
+    files = given(side=settings.pop("side"), truth=settings.pop("truth"))
+    reading = {name: settings.pop(name) for name in ("format", "columns", "skip", "exact_names", "ids")}
+    layout = {name: settings.pop(f"label_{name}") for name in ("columns", "skip")}
+    if not files:
+        refuse_unused("without --side or --truth", **{f"--label-{name}": value for name, value in layout.items()})
+    check_outputs([output, plot], [graph, *files.values()])
+    if as_json and output == "-":
+        raise InputError("with --json, -o needs a file")
+    labels = {name: ks.read_labels(path, **layout) for name, path in files.items()}
+    read = ks.read_graph(graph, **reading)
+    result = ks.sbm_recover(read, **labels, **given(**settings))  # type: ignore[arg-type]
+    skipped = [*read.skipped, *(f"in the {name}, {rows}" for name, own in labels.items() for rows in own.skipped)]
+    if output is not None:
+        result.write(output)
+    fields = _recovery_fields(result, skipped, as_json)
+    if output == "-":
+        note(
+            ", ".join(
+                f"{name}: {fields[name]}"
+                for name in ("nodes", "edges", "skipped", "accuracy")
+                if fields[name] is not None
+            )
+        )
+    else:
+        show(fields, as_json)
+    if result.note:
+        note(result.note)
+    draw(plot, lambda: ks.plot_posteriors(result))

@@ -1,0 +1,57 @@
+"""Nodes' names as text: numbers in disguise, names that differ only in spelling, and what spreadsheets would run."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_PUNCTUATION = " \xa0;,:'\""
+# From 12 digits on, spreadsheets write a number with an exponent and drop its last digits.
+_LARGEST_SAFE = 1e11
+
+
+def is_number(name: str) -> bool:
+    return name.isdecimal() or _NUMBER.fullmatch(name) is not None
+
+
+def is_fraction(name: str) -> bool:
+    """Whether it is a number with a point or an exponent, as weights are."""
+    return is_number(name) and not name.lstrip("+-").isdecimal()
+
+
+def as_whole(name: str) -> str | None:
+    """The digits of a whole number that was written as ``7.0`` or ``1e+05``; None if it is none, or has lost digits."""
+    if not is_fraction(name):
+        return name if is_number(name) else None
+    value = float(name.replace(",", "."))
+    return str(int(value)) if abs(value) < _LARGEST_SAFE and value.is_integer() else None
+
+
+def has_lost_digits(name: str) -> bool:
+    return "e" in name.lower() and is_number(name) and abs(float(name.replace(",", "."))) >= _LARGEST_SAFE
+
+
+def plain_spelling(name: object) -> str:
+    """What is left without case, padding, stray punctuation and a number's form."""
+    text = " ".join(str(name).strip(_PUNCTUATION).casefold().split())
+    text = as_whole(text) or text
+    return text.lstrip("0") or "0" if text.isdecimal() else text
+
+
+def spelt_alike(names: Iterable[str]) -> list[list[str]]:
+    """The groups of names that have one plain spelling."""
+    groups = defaultdict(list)
+    for name in names:
+        groups[plain_spelling(name)].append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def guarded(value: object) -> str:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    text = str(value)
+    return f"'{text}" if text.lstrip("'").startswith(_FORMULA_STARTS) and not is_number(text) else text
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell.lstrip("'").startswith(_FORMULA_STARTS) else cell

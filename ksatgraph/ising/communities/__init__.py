@@ -1,0 +1,1 @@
+"""Finding the groups of a graph, by Belief Propagation from a spectral start."""

@@ -1,0 +1,289 @@
+"""`sbm_recover`: from the user's graph and labels to the inference, and from its result to the score."""
+
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import networkx as nx
+import numpy as np
+from scipy.special import expit
+
+from ksatgraph._support.errors import InputError, real, refuse_unused, whole
+from ksatgraph._support.files import FilePath
+from ksatgraph._support.seeds import Seed, generator, resolve_seed
+from ksatgraph.graphs.files import write_table
+from ksatgraph.graphs.labels import nodes_beyond
+from ksatgraph.graphs.simple import SimpleGraph
+from ksatgraph.ising.block_model import MAX_GROUPS
+from ksatgraph.ising.channels import Channel, as_channel
+from ksatgraph.ising.communities.half_edges import HalfEdges
+from ksatgraph.ising.communities.inference import Fit, Inference
+from ksatgraph.ising.communities.scoring import score
+from ksatgraph.ising.communities.side import ReportedLabels, Side
+
+Labels = Mapping[Any, Hashable]
+
+MAX_MESSAGE_ENTRIES = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """``memberships[i, r]`` is the probability that ``nodes[i]`` is of ``groups[r]``.
+
+    ``sizes`` are the groups' shares of the nodes, and ``affinity[r, s]`` is n times the probability of an edge; ``a``
+    and ``b`` are its means within and between groups. ``noise`` is the share of side labels that are wrong.
+    ``groups_shown`` is at least how many groups the spectrum shows, and ``note`` says in words what needs saying.
+    If ``detectable`` is false, all memberships are equal, and the affinities NaN unless they were given.
+
+    The truth changes none of these. It gives ``accuracy``, and in ``matching`` the true label of each group.
+    """
+
+    a: float
+    b: float
+    converged: bool
+    accuracy: float | None
+    detectable: bool
+    degree_corrected: bool
+    iterations: int
+    seed: int
+    groups: tuple[Hashable, ...]
+    sizes: np.ndarray
+    affinity: np.ndarray = field(repr=False)
+    edges: int
+    groups_shown: int
+    noise: float | None
+    note: str | None
+    matching: dict[Hashable, Hashable] | None = field(repr=False)
+    nodes: Sequence[Hashable] = field(repr=False)
+    memberships: np.ndarray = field(repr=False)
+
+    @property
+    def posteriors(self) -> np.ndarray:
+        """Of two groups, each node's probability of being in the second; of more, `memberships`."""
+        return self.memberships[:, 1] if len(self.groups) == 2 else self.memberships
+
+    @property
+    def labels(self) -> dict[Hashable, Hashable]:
+        """The likeliest group of each node."""
+        return dict(
+            zip(self.nodes, map(self.groups.__getitem__, self.memberships.argmax(axis=1).tolist()), strict=True)
+        )
+
+    def write(self, path: FilePath) -> None:
+        """A CSV file with the columns node, label and posterior, which is that of the label shown."""
+        sureness = self.memberships.max(axis=1).round(9).tolist()
+        write_table(path, ("node", "label", "posterior"), zip(self.nodes, self.labels.values(), sureness, strict=True))
+
+
+def _group_names(side: Labels | np.ndarray | None) -> list[Hashable]:
+    """The names that side labels give the groups, in order. Of one label, the other is its opposite."""
+    if not isinstance(side, Mapping) or not side:
+        return [] if side is None or isinstance(side, Mapping) else [0, 1]
+    names = set(side.values())
+    whole("the number of different side labels", len(names), 1, MAX_GROUPS)
+    for usual in ([0, 1], ["0", "1"]):
+        if names <= set(usual):
+            return list(usual)
+    return [
+        *sorted(names, key=lambda name: (len(str(name)) if str(name).isdecimal() else 0, str(name))),
+        *["other"] * (len(names) < 2),
+    ]
+
+
+def _by_position(values: Any, n: int, what: str) -> np.ndarray:
+    array = np.asarray(values)
+    if array.shape != (n,) or (array.dtype.kind == "f" and np.isnan(array).any()):
+        raise InputError(f"{what} must be a dict of labels, or an array with an entry for each of the {n} nodes")
+    return array
+
+
+def _with_nodes(graph: SimpleGraph, isolated: list[Hashable]) -> SimpleGraph:
+    return graph.renamed([*graph.nodes, *isolated]) if isolated else graph
+
+
+def _noise_of(survey: Channel | str) -> float:
+    """The share of reported labels that are wrong."""
+    channel = as_channel(survey)
+    if len(informative := channel.crossovers[channel.crossovers < 0.5]) > 1:
+        raise InputError("labels as side information need a bec or bsc survey; for another, pass the log-odds")
+    if isinstance(survey, str) and survey.lower().startswith("bsc:") and float(survey[4:]) > 0.5:
+        raise InputError("labels that are wrong more often than not: swap them, and give a crossover below 1/2")
+    return float(informative[0]) if len(informative) else 0.5
+
+
+def _side_of(
+    side: Labels | np.ndarray | None,
+    survey: Channel | str | None,
+    names: list[Hashable],
+    nodes: Sequence[Hashable],
+    rank: np.ndarray,
+) -> Side | None:
+    """None if it says nothing."""
+    if side is None:
+        return None
+    if not isinstance(side, Mapping):
+        refuse_unused("on log-odds, which hold their own noise", survey=survey)
+        odds = _by_position(np.asarray(side, float), len(nodes), "side")
+        known = np.flatnonzero(odds)
+        return Side(rank[known], np.column_stack([expit(-odds[known]), expit(odds[known])])) if len(known) else None
+    labels, noise = _numbered(side, names, nodes), None if survey is None else _noise_of(survey)
+    known = np.flatnonzero(labels >= 0)
+    return (
+        ReportedLabels(rank[known], labels[known], len(names), noise)
+        if len(known) and (noise, len(names)) != (0.5, 2)
+        else None
+    )
+
+
+def _numbered(labels: Labels, names: Sequence[Hashable], nodes: Sequence[Hashable]) -> np.ndarray:
+    """The position of each node's label among the names, or -1."""
+    number = {name: position for position, name in enumerate(names)}
+    return np.fromiter((number[labels[node]] if node in labels else -1 for node in nodes), np.int64, len(nodes))
+
+
+def _scored(
+    memberships: np.ndarray, nodes: Sequence[Hashable], truth: Labels | np.ndarray, named: list[Hashable]
+) -> tuple[float, list[Hashable]]:
+    """The accuracy, and each group's true label. Groups that side information ``named`` must keep their names."""
+    if isinstance(truth, Mapping):
+        kinds = list(dict.fromkeys(truth.values()))
+        true = _numbered(truth, kinds, nodes)
+    else:
+        values, true = np.unique(_by_position(truth, len(nodes), "truth"), return_inverse=True)
+        kinds = [0, 1] if values.tolist() == [-1, 1] else values.tolist()
+    whole("the number of different true labels", len(kinds), 1, 100_000)
+    named = named if len(set(named) - set(kinds) - {"other"}) <= (len(kinds) < 2) else []
+    named = [name for name in named if name != "other" or name in kinds]
+    order = list(dict.fromkeys([*named, *kinds]))
+    true = np.array([*map(order.index, kinds), -1])[true]
+    accuracy, matching = score(memberships[true >= 0], true[true >= 0], len(order), len(named))
+    return accuracy, [order[own] if own >= 0 else None for own in matching]
+
+
+def _mean_affinities(fit: Fit) -> tuple[float, float]:
+    """Over the pairs within a group, and over those between groups."""
+    pairs, within = np.outer(fit.sizes, fit.sizes), np.eye(len(fit.sizes), dtype=bool)
+    a, b = (float(np.average(fit.affinity[own], weights=pairs[own])) for own in (within, ~within))
+    return a, b
+
+
+def _note(fit: Fit, shown: int, given: bool) -> str | None:
+    sought = len(fit.sizes)
+    more = f"the spectrum shows at least {shown} groups, and {sought} were sought; --groups auto chooses their number"
+    if fit.detectable:
+        return more if shown > sought else None
+    if given:
+        return (
+            "nothing to find with this a and b, whose signal is too weak; without them they are learnt from the graph"
+        )
+    if shown > 1:
+        return more if shown > sought else f"the spectrum shows {shown} groups, but no split into {sought} fits well"
+    return "nothing to find: the graph shows no groups, so all are equally likely for every node"
+
+
+def _infer(inference: Inference, groups: int | str, fewest: int, local: int | None, corrected: bool | None) -> Fit:
+    if local is not None:
+        # The share of wrong labels is the one thing that is taken from the whole graph, if it is not given.
+        if isinstance(inference.side, ReportedLabels) and inference.side.given is None:
+            inference.two_equal(False)
+        return inference.local(local, False)
+    if not len(inference.graph.neighbours):
+        return inference.local(1, False) if inference.side and fewest == 2 else inference.nothing(fewest, False)
+    if isinstance(groups, str):
+        groups, corrected = inference.choose_groups(fewest, corrected)
+    return inference.fit(groups, corrected)
+
+
+def sbm_recover(
+    graph: nx.Graph | SimpleGraph,
+    a: float | None = None,
+    b: float | None = None,
+    *,
+    groups: int | Literal["auto"] | None = None,
+    equal_sizes: bool = False,
+    side: Labels | np.ndarray | None = None,
+    survey: Channel | str | None = None,
+    truth: Labels | np.ndarray | None = None,
+    local: int | None = None,
+    degree_corrected: bool | None = None,
+    max_iterations: int | None = None,
+    seed: Seed = None,
+) -> Recovery:
+    """Belief Propagation from a spectral start, which learns the groups' sizes and affinities.
+
+    ``groups`` is their number: by default two, or as many as the side labels name, and "auto" chooses. ``a`` and ``b``
+    fix the affinities within and between groups, and ``equal_sizes`` the sizes. ``side`` is a dict of labels, whose
+    noise is learnt unless ``survey`` gives it, or for two groups an array of log-odds of the second. ``truth`` is a
+    dict or an array of labels, and only scores the result. ``local=t`` uses only nodes at distance below t, for two
+    equal groups (Theorem 39). By default degrees are corrected for if they are more uneven than the groups explain.
+    There are at most ``max_iterations`` sweeps, by default 1,000. Directions, repeats and self-loops are ignored.
+
+    >>> club = nx.karate_club_graph()
+    >>> sbm_recover(club, truth=dict(club.nodes(data="club")), seed=0).accuracy > 0.9
+    True
+    """
+    if isinstance(truth, Mapping) and not truth:
+        raise InputError("the truth holds no labels")
+    if (a is None) != (b is None):
+        raise InputError("give both a and b, or neither")
+    if (survey is not None or local is not None) and side is None:
+        raise InputError("a survey, or the local algorithm, needs side information")
+    names = _group_names(side)
+    fewest = max(2, len(names))
+    sought = groups if groups == "auto" else whole("groups", fewest if groups is None else groups, fewest, MAX_GROUPS)
+    if (local is not None or isinstance(side, np.ndarray | Sequence)) and sought != 2:
+        raise InputError("the local algorithm, and log-odds as side information, are for two groups")
+    if local is not None:
+        if a is None:
+            raise InputError("the local algorithm needs a and b, since learning them looks at the whole graph")
+        local = whole("local", local, 1, 10**5)
+        refuse_unused("on the local algorithm", iterations=max_iterations, **{"degree correction": degree_corrected})
+    given = None if a is None or b is None else (real("a", a), real("b", b))
+    most, seed = whole("max_iterations", 1000 if max_iterations is None else max_iterations, 1), resolve_seed(seed)
+
+    simple = SimpleGraph.from_networkx(graph)
+    whole("the number of nodes", simple.n, 1)
+    whole(
+        "edges times groups",
+        len(simple.edges) * (fewest if isinstance(sought, str) else sought),
+        0,
+        MAX_MESSAGE_ENTRIES // 2,
+    )
+    if isinstance(side, Mapping):
+        simple = _with_nodes(simple, nodes_beyond(simple, side, "the side information"))
+    unseen = nodes_beyond(simple, truth, "the truth") if isinstance(truth, Mapping) else []
+    layout = HalfEdges.of(simple)
+    observed = _side_of(side, survey, names, simple.nodes, layout.rank)
+    inference = Inference(layout, observed, given, equal_sizes, most, generator(seed))
+    fit = _infer(inference, sought, fewest, local, degree_corrected)
+
+    # The nodes that only the truth names join once the inference is over.
+    simple, alone = _with_nodes(simple, unseen), fit.sizes if fit.if_isolated is None else fit.if_isolated
+    memberships = np.vstack([fit.memberships[layout.rank], np.tile(alone, (len(unseen), 1))])
+    numbers = (number for number in itertools.count() if number not in names and str(number) not in names)
+    found = (*names, *itertools.islice(numbers, len(fit.sizes) - len(names)))
+    accuracy, matching = (
+        (None, None) if truth is None else _scored(memberships, simple.nodes, truth, names if observed else [])
+    )
+    a, b = given or _mean_affinities(fit)
+    return Recovery(
+        a=a,
+        b=b,
+        converged=fit.converged,
+        accuracy=accuracy,
+        detectable=fit.detectable,
+        degree_corrected=fit.corrected,
+        iterations=fit.iterations,
+        seed=seed,
+        groups=found,
+        sizes=fit.sizes,
+        affinity=fit.affinity,
+        edges=len(simple.edges),
+        groups_shown=inference.groups_shown,
+        noise=fit.noise,
+        note=_note(fit, inference.groups_shown, given is not None),
+        matching=None if matching is None else dict(zip(found, matching, strict=True)),
+        nodes=simple.nodes,
+        memberships=memberships,
+    )

@@ -1,0 +1,78 @@
+"""First guesses at each node's group, from which BP and its learning set out."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+
+from ksatgraph.ising.communities.half_edges import HalfEdges
+from ksatgraph.ising.communities.side import Side
+
+_CLUSTERED_NODES, _RESTARTS = 4000, 4
+_SURENESS, _LARGEST_ENTRY = 0.9, 2.5
+
+
+def _standard(columns: np.ndarray) -> np.ndarray:
+    """Of unit scatter, and with the long tails of a sparse graph's eigenvectors cut."""
+    return np.clip(columns / (columns.std(axis=0) + 1e-300), -_LARGEST_ENTRY, _LARGEST_ENTRY)
+
+
+def _clustered(features: np.ndarray, q: int, graph: HalfEdges, rng: np.random.Generator) -> np.ndarray:
+    """The best of a few runs of k-means on some of the nodes that have edges."""
+    from scipy.cluster.vq import kmeans2, vq
+
+    some = (
+        features[rng.integers(graph.isolated, graph.n, _CLUSTERED_NODES)]
+        if graph.n > _CLUSTERED_NODES
+        else features[graph.isolated :]
+    )
+    some = some + rng.normal(0, 1e-3, some.shape)
+    with warnings.catch_warnings(action="ignore"):
+        runs = [kmeans2(some, min(q, len(some)), minit="++", seed=rng)[0] for _ in range(_RESTARTS)]
+    return vq(features, min(runs, key=lambda centres: np.sum(vq(some, centres)[1] ** 2)))[0]
+
+
+def softened(labels: np.ndarray, q: int) -> np.ndarray:
+    return (1 - _SURENESS) / q + _SURENESS * np.eye(q)[labels]
+
+
+def aligned(beliefs: np.ndarray, side: Side | None) -> np.ndarray:
+    """With the groups in the order that agrees best with the side information."""
+    if side is None:
+        return beliefs
+    from scipy.optimize import linear_sum_assignment
+
+    said = side.likelihoods(beliefs.shape[1])
+    agreement = (said / said.sum(axis=1, keepdims=True)).T @ beliefs[side.nodes]
+    return beliefs[:, linear_sum_assignment(agreement, maximize=True)[1]]
+
+
+def spectral_starts(
+    graph: HalfEdges, vectors: np.ndarray, q: int, corrected: bool, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Clusters of the eigenvectors. Without degree correction, groups may also differ in degree, even in that alone."""
+    degrees = np.maximum(graph.degrees, 1)[:, None]
+    by_degree = _standard(np.sqrt(degrees) - np.sqrt(degrees).mean())
+    leading = vectors[:, : q - 1]
+    choices = []
+    if leading.shape[1]:
+        choices.append(_standard(leading / np.sqrt(degrees)))
+        choices.append(
+            leading
+            / (np.linalg.norm(leading / leading.std(axis=0), axis=1, keepdims=True) + 1e-300)
+            / leading.std(axis=0)
+            if corrected
+            else np.column_stack([choices[0], by_degree])
+        )
+    elif not corrected:
+        choices.append(by_degree)
+    if vectors.shape[1] >= q:
+        choices.append(_standard(vectors / np.sqrt(degrees)))
+    return (softened(_clustered(features, q, graph, rng), q) for features in choices)
+
+
+def side_start(graph: HalfEdges, side: Side, q: int) -> np.ndarray:
+    """Each node's own side information."""
+    beliefs = np.full((graph.n, q), 1 / q)
+    beliefs[side.nodes] = (said := side.likelihoods(q)) / said.sum(axis=1, keepdims=True)
+    return _SURENESS * beliefs + (1 - _SURENESS) / q

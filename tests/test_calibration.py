@@ -1,0 +1,15 @@
+"""A quick, seeded part of ``scripts/calibrate.py``."""
+
+import pytest
+
+from scripts.calibration import experiments, limits
+from scripts.calibration.case import coverage
+
+QUICK = [case for case in (*experiments.CASES, *limits.CASES) if case.quick]
+
+
+@pytest.mark.parametrize("case", QUICK, ids=lambda case: f"{case.command} {case.parameters}")
+def test_the_errors_cover_the_truth(case):
+    rows = [row for row in coverage(case, effort=0.1) if row["covered"] >= 0]
+    assert rows
+    assert [row for row in rows if row["covered"] < (0.9 if case.random else 1)] == []
