@@ -6,6 +6,7 @@ import math
 import networkx as nx
 import numpy as np
 from hypothesis import strategies as st
+from scipy.special import softmax
 
 import ksatgraph as ks
 
@@ -141,3 +142,19 @@ def bp_fixed_point(formula, sweeps=400):
 
 def within(estimate, error, expected, sigmas=4):
     return abs(estimate - expected) <= sigmas * error
+
+
+def informed_block_bp(graph, sizes, affinity, labels, sweeps=60):
+    """The block model's BP equations, with the true parameters and from the true labels, damped and all at once."""
+    tails, heads = np.r_[graph.edges, graph.edges[:, ::-1]].T
+    back, beliefs = np.roll(np.arange(len(tails)), len(graph.edges)), np.eye(len(sizes))[labels]
+    messages, shares = beliefs[tails], sizes
+    for _ in range(sweeps):
+        heard = np.log(messages @ affinity + 1e-12)
+        totals = np.column_stack([np.bincount(heads, column, graph.n) for column in heard.T]) + np.log(sizes)
+        # The field follows the beliefs closely, or the whole graph would swing.
+        for _ in range(6):
+            beliefs = softmax(totals - affinity @ shares, axis=1)
+            shares = shares + (beliefs.mean(axis=0) - shares) / (1 + np.ptp(affinity) / 8)
+        messages = 0.3 * messages + 0.7 * softmax(totals[tails] - affinity @ shares - heard[back], axis=1)
+    return beliefs

@@ -31,7 +31,7 @@ _DUST_PER_CLAUSE, _ROUNDING_PER_CLAUSE, _DUSTY_EXTENT = 1e-15, 3e-17, 100.0
 _MAX_STEPS, _MEMORY = 300, 8
 _POPULATION_ITERATIONS = (25, 100, 400)
 # The least at which the errors cover in scripts/calibrate.py.
-_SETTLING_TIMES, _TAIL_MEMBERS, _DRIFT_ERRORS = 3, 0.2, 3
+_SETTLING_TIMES, _TAIL_MEMBERS, _DRIFT_ERRORS = 3, 0.2, 5.5
 
 
 @dataclass(frozen=True)
@@ -145,17 +145,19 @@ def _by_population(model: Model, size: int, iterations: int, seed: int, workers:
     entropy, variable, clause = (
         replicas.mean(term, unseen) for term in (population.ENTROPY, population.VARIABLE_TERM, population.CLAUSE_TERM)
     )
+    # What is left of a drift that hardly shows is about as many errors of the terms.
+    widening = max(1.0, abs(drift.value) / (drift.error or math.inf) / 1.5)
     rounding = _ROUNDING / 10 + _DUST_PER_CLAUSE * model.d if converged else math.nan
     return BetheEntropy(
         k=model.k,
         d=model.d,
         beta=model.beta,
         value=min(entropy.value, first_moment_bound(model.d, model.k, model.beta)),
-        error=entropy.error + rounding,
+        error=widening * entropy.error + rounding,
         variable_term=variable.value,
-        variable_error=variable.error + rounding,
+        variable_error=widening * variable.error + rounding,
         clause_term=clause.value,
-        clause_error=clause.error + rounding,
+        clause_error=widening * clause.error + rounding,
         variance=float(replicas.rows[:, population.VARIANCE].mean()),
         method="population",
         iterations=iterations,

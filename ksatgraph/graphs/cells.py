@@ -19,7 +19,7 @@ SPACES = " "
 EMPTY = 0
 """The code of an empty or missing cell."""
 
-_TAB, _NEWLINE, _SPACE, _QUOTE, _HASH, _BRACE = b'\t\n "#{'
+_TAB, _NEWLINE, _SPACE, _QUOTE, _HASH, _NINE, _BRACE = b'\t\n "#9{'
 _BATCH = 4096
 _UNCLOSED = -1
 
@@ -51,10 +51,13 @@ def _cell_end(text: np.ndarray, position: int, separator: int) -> int:
         while text[position] > _SPACE or not (text[position] == _NEWLINE or _is_blank(text[position], separator)):
             position += 1
     else:
-        start = position
+        # A name may hold a lone mark, so here a remark must follow a number or two spaces.
+        start, digits = position, True
         while text[position] != separator and text[position] != _NEWLINE:
-            if text[position] == _HASH and position > start and _starts_remark(text, position, 1):
+            marked = text[position] == _HASH and position > start and _starts_remark(text, position, 1)
+            if marked and (digits or text[position - 2] <= _SPACE):
                 break
+            digits &= text[position] <= _NINE
             position += 1
     return position
 

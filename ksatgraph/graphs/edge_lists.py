@@ -52,7 +52,8 @@ def _check_not_matrix(table: Table, rows: Rows) -> None:
     last = [table.head.cells(row) for row in range(len(table.head))[-3:]]
     hollow = all(len(cells) == width and _is_zero(cells[place]) for place, cells in enumerate(last, -len(last)))
     square = width - 1 <= len(rows) <= width + 1 and (width > 5 or hollow)
-    if square or (np.count_nonzero(rows.uses(0, 1)) <= 2 and len(rows) > 3):
+    numeric = all(is_number(cell) or cell.lower() in ("", "true", "false") for cells in last for cell in cells[1:])
+    if numeric and (square or (np.count_nonzero(rows.uses(0, 1)) <= 2 and len(rows) > 3)):
         table.fail(rows.lines[0], "may start an adjacency matrix; give --format matrix, or --columns 1,2 for edges")
 
 
@@ -174,7 +175,7 @@ def _rows_of_edges(table: Table, columns: Columns | None) -> tuple[Rows, np.ndar
         places, sure = _columns_of_nodes(table)
         places += [] if sure else _further_columns(table, places[1] + 1, places[0] + _COMPARED_COLUMNS)
     rows = table.without_preamble(table.read(places), 2)
-    if not sure:
+    if chosen is None and (not sure or table.width > 5):
         _check_not_matrix(table, rows)
     if len(rows) and not (table.header or table.trusted):
         _check_no_counts(table, rows)

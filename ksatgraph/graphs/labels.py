@@ -51,8 +51,8 @@ def _columns_of_labels(table: Table) -> list[int]:
     if len(head) and (header or not all(map(is_fraction, further))):
         table.fail(
             head.lines[0],
-            f"has {table.width} columns; name the node's and the label's, as in --columns 1,2, or quote a name or label "
-            "that has a space",
+            f"has {table.width} columns; name the node's and the label's, as in --columns 1,2, "
+            "or quote a name or label that has a space",
         )
     return [0, 1]
 

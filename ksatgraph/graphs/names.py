@@ -4,6 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+SURE_COMMENT = re.compile(r"(#+|%+|//+)($|[\s=*-])|```|%%")
+"""How a comment starts, and no name that is written bare."""
+
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PUNCTUATION = " \xa0;,:'\""
@@ -47,11 +50,15 @@ def spelt_alike(names: Iterable[str]) -> list[list[str]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
+def _needs_guard(text: str) -> bool:
+    return (bare := text.lstrip("'")).startswith(_FORMULA_STARTS) or SURE_COMMENT.match(bare) is not None
+
+
 def guarded(value: object) -> str:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    """An apostrophe keeps a spreadsheet from running a name as a formula, and a reader from skipping it."""
     text = str(value)
-    return f"'{text}" if text.lstrip("'").startswith(_FORMULA_STARTS) and not is_number(text) else text
+    return f"'{text}" if not text[:1].isalnum() and _needs_guard(text) and not is_number(text) else text
 
 
 def unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and cell.lstrip("'").startswith(_FORMULA_STARTS) else cell
+    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell

@@ -15,7 +15,7 @@ import numpy as np
 
 from ksatgraph._support.errors import InputError, whole
 from ksatgraph.graphs.cells import EMPTY, SPACES, Rows, split_cells
-from ksatgraph.graphs.names import is_fraction, is_number
+from ksatgraph.graphs.names import SURE_COMMENT, is_fraction, is_number
 from ksatgraph.graphs.simple import MAX_EDGES, MAX_NODES
 
 Columns = Sequence[int | str] | str
@@ -26,7 +26,6 @@ Headings = tuple[str, str]
 
 _HEAD_ROWS, _HEAD_COLUMNS, _MOST_PREAMBLE = 200, 64, 10
 _MARKS = ("#", "%", "//", "```")
-_SURE_COMMENT = re.compile(r"(#+|%+|//+)($|[\s=*-])|```|%%")
 _NO_SEPARATORS = re.compile(r'"[^"]*"|\s#\s.*|(?<=[\s,;|])\{.*:.*\}\s*$')
 _SPACED_NUMBERS = re.compile(r"\s*\d+ +\d+ +[-\d]")
 _LINE = re.compile(rb"[^\n]*\n")
@@ -91,7 +90,8 @@ class Table:
             self._data = re.sub(rb";[ \t]*\n", b"\n", self._data)
             _, end = self._first_lines()
         head = self._split(self._data[:end], list(range(_HEAD_COLUMNS)))
-        self.head = head[~self._starting(head, _SURE_COMMENT.match)]
+        comments = self._starting(head, SURE_COMMENT.match)
+        self.head, self._first_comments = head[~comments], head.lines[comments]
         # Of the rows with several cells. Later rows win a tie, since titles come first.
         widths = Counter(width for width in self.head.widths[::-1].tolist() if width > 1)
         self.width = widths.most_common(1)[0][0] if widths else 1
@@ -101,7 +101,7 @@ class Table:
         lines, end = list[str](), 0
         for match in itertools.islice(_LINE.finditer(self._data), self._first_line - 1, None):
             line, end = match[0].decode().rstrip(), match.end()
-            lines += [line] * bool(line.strip(' \t,;|"') and not _SURE_COMMENT.match(line.lstrip(' \t"')))
+            lines += [line] * bool(line.strip(' \t,;|"') and not SURE_COMMENT.match(line.lstrip(' \t"')))
             if len(lines) == _HEAD_ROWS:
                 break
         return lines, end
@@ -142,18 +142,21 @@ class Table:
         """Take one of the first rows for the header if it holds the ``named`` columns, or else is surely one."""
         head = self.head
         for row in range(min(_MOST_PREAMBLE, len(head))):
+            if head.widths[row] < 0:
+                return
             own, body = Header(head.cells(row) or [""]), head[row + 1 :]
             # Files that were joined repeat their header.
             later = body.codes[(body.codes != head.codes[row]).any(axis=1)]
             usual = {column for names in headings for column in own.find(names)[:1]}
             is_usual = len(usual) == 2 and not np.isin(head.codes[row, list(usual)], later).any()
             short = self._lacks_index_name(row, is_usual or bool(named))
-            framed = not own.names[0] and len(own.names) > 1 and (body.codes[:, 0] != EMPTY).all()
+            framed = own.indexed and len(own.names) > 1 and (body.codes[:, 0] != EMPTY).all()
             if named <= set(own.names) if named else is_usual or short or framed:
                 self.header, self._first_line = Header([""] * short + own.names), int(head.lines[row]) + 1
                 self.skipped += some_lines(head.lines[:row], "a title") + some_lines(
                     head.lines[row : row + 1], "the header"
                 )
+                self.skipped += some_lines(self._first_comments[self._first_comments < head.lines[row]], "comments")
                 self.head, self.width = body, max(self.width, int(head.widths[row]) + short)
                 return
             if not named and head.widths[row] == self.width and np.isin(head.codes[row, 0], later):
@@ -201,7 +204,7 @@ class Table:
         rows = self._split(self._data, places)
         if any(mark.encode() in self._data for mark in _MARKS):
             comments = self._starting(rows, bool)
-            shaped = comments & (rows.widths == self.width) & ~self._starting(rows, _SURE_COMMENT.match)
+            shaped = comments & (rows.widths == self.width) & ~self._starting(rows, SURE_COMMENT.match)
             if shaped.any() and self._marks_start_names(rows[shaped], rows[~comments]):
                 comments &= ~shaped
             rows = self.without(rows, comments, "comments")
@@ -253,5 +256,5 @@ class Table:
         if len(wide := np.flatnonzero(rows.widths > self.width)):
             self.fail(
                 rows.lines[wide[0]],
-                f"has {rows.widths[wide[0]]} columns where most lines have {self.width}; quote names with spaces{advice}",
+                f"has {rows.widths[wide[0]]} columns where most have {self.width}; quote names with spaces{advice}",
             )

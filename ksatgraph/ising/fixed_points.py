@@ -157,7 +157,7 @@ def reconstruction(
         )
         settled = depth is not None or steps < _POPULATION_STEPS
         return _by_population(operator, leaves, steps, settled, size, resolve_seed(seed), workers)
-    points = POINTS
+    points = POINTS if tolerance < 1e-3 else POINTS // 8
     while True:
         ends = (
             enclose(operator, points, tolerance / 200) if depth is None else _to_depth(operator, leaves, depth, points)

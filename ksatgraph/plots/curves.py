@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-_FIRST_POINTS, _HALVINGS = 17, 5
+_FIRST_POINTS, _HALVINGS = 17, 4
 _UNSEEN_SHARE = 0.002
 
 

@@ -23,7 +23,7 @@ def test_control_variates_cut_the_error_and_keep_its_coverage():
         control = rng.exponential(size=200) - 1
         estimate = controlled_mean(3 + 5 * control + 0.2 * control**2 + rng.normal(size=200), control[:, None])
         scores.append((estimate.value - 3.2) / estimate.error)
-        assert estimate.error < 0.25
+        assert estimate.error < sample_mean(5 * control).error
     assert abs(np.mean(scores)) < 0.2
     assert 0.85 < np.std(scores) < 1.05
 

@@ -19,14 +19,14 @@ def test_tree_bp_and_loopy_bp_are_exact_on_forests(tree, beta, damping, data):
     )
     assume = data.draw(literals_of(forest))
     log_z, marginals = brute_force(forest, assume, beta)
-    exact, loopy = (
+    exact, passes, loopy = (
         ks.tree_bp(forest, assume=assume, beta=beta),
         ks.belief_propagation(forest, assume=assume, beta=beta),
         ks.belief_propagation(forest, assume=assume, beta=beta, damping=damping, max_iterations=1000),
     )
     assert exact.count == (brute_count(forest, assume) if beta is None else None)
     assert loopy.converged
-    for result in (exact, loopy):
+    for result in (exact, passes, loopy):
         assert result.log_z == pytest.approx(log_z, abs=1e-8)
         assert result.marginals == (None if marginals is None else pytest.approx(marginals, abs=1e-8))
 

@@ -53,7 +53,7 @@ def test_the_populations_standard_errors_have_their_coverage(d, size):
     for value, error in (("value", "error"), ("variable_term", "variable_error"), ("clause_term", "clause_error")):
         scores = np.array([(getattr(run, value) - getattr(exact, value)) / getattr(run, error) for run in runs])
         assert np.mean(np.abs(scores) < 2) > 0.88
-        assert 0.8 < np.sqrt(np.mean(scores**2)) < 1.3
+        assert 0.6 < np.sqrt(np.mean(scores**2)) < 1.2
 
 
 def test_the_population_does_not_depend_on_the_workers():

@@ -241,3 +241,16 @@ def test_just_above_the_threshold_broadcast_gives_only_bounds(run, monkeypatch):
     _, fields, errors = run(f"broadcast --degree poisson:3 --delta {(1 - math.sqrt(1.00001 / 3)) / 2} --json")
     low, high = fields["rows"][0]["accuracy_bounds"]
     assert (fields["rows"][0]["accuracy"], low < 0.501174 < high, "only bounds" in errors) == (None, True, True)
+
+
+def test_recover_says_what_it_read_and_finds_generated_groups(run):
+    run("sbm generate -a 30 -b 2 --sizes 3,2,1 -n 2000 --seed 1 -o g --labels truth")
+    Path("g").write_text("from to\n5 5\n" + (edges := Path("g").read_text()))
+    fields = run("sbm recover g --groups auto --truth truth --seed 0 --json")[1]
+    assert (fields["nodes"], fields["edges"], fields["groups"]) == (2000, edges.count("\n"), 3)
+    assert fields["skipped"] == ["line 1 (the header)", "1 self-loop"]
+    assert (sorted(fields["sizes"]), fields["accuracy"]) == (
+        pytest.approx([1 / 6, 1 / 3, 1 / 2], abs=0.03),
+        pytest.approx(1, abs=0.02),
+    )
+    assert "skipped: line 1 (the header)" in run("sbm recover g -o -")[2]

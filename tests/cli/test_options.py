@@ -10,6 +10,7 @@ import ksatgraph as ks
 from ksatgraph._support import threads
 from ksatgraph.counting import ddnnf
 from tests.commands import all_commands, named_options, options_of
+from tests.graphs import forms
 
 RUN = "--samples 250 --seed 1 --workers 1"
 POPULATION = "--method population --size 1000 --seed 1"
@@ -33,7 +34,11 @@ MODES = {
     "thresholds": [""],
     "bethe": ["-d 1", f"-d 1 {POPULATION}"],
     "uniqueness": ["", "-d 1 --depth 3", f"-d 1 --depth 3 {POPULATION}"],
-    "verify": [f"-d 1 -n 30 {RUN}", "-d 1 -n 30 --method bracket --samples 4 --seed 1 --workers 1"],
+    "verify": [
+        f"-d 1 -n 30 {RUN}",
+        "-d 1 -n 30 --method bracket --samples 4 --seed 1 --workers 1",
+        "-d 1 -n 3500 --max-operations 0 --samples 2 --seed 1 --workers 1",
+    ],
     "coupling": [f"-d 1 -n 9 --extensions 1 {RUN}"],
     "marginal-law": [f"-d 1 -n 9 {RUN}"],
     "closures": [f"-d 1 -n 9 {RUN}", f"-d 1 --depth 2 {RUN}"],
@@ -44,34 +49,41 @@ MODES = {
     "report": ["stored"],
     "broadcast": ["--degree poisson:3 --delta 0.1 --depth 2", f"--degree poisson:3 --delta 0.1 --depth 2 {POPULATION}"],
     "sbm theory": ["-a 5 -b 1 --survey bec:0.5"],
-    "sbm generate": ["-a 5 -b 1 -n 50 --seed 1", "-a 5 -b 1 -n 50 --seed 1 -o made --survey bec:0.5 --side seen"],
+    "sbm generate": [
+        "-a 5 -b 1 -n 50 --seed 1",
+        "--affinity 5,1/1,5 -n 50 --seed 1",
+        "-a 5 -b 1 -n 50 --seed 1 -o made --survey bec:0.5 --side seen",
+    ],
     "sbm recover": [
         "g.gml --seed 1 -o found",
+        "floats.edges --seed 1 -o found",
+        "karate.edges --seed 1 -o found",
         "g.edges -a 9 -b 1 --side g.side --survey bsc:0.2 --seed 1 -o found",
         "g.edges -a 9 -b 1 --side g.side --survey bsc:0.2 --local 2 --seed 1 -o found",
     ],
-    "sbm accuracy": [f"-a 3 -n 30 {RUN}"],
+    "sbm accuracy": [f"-a 8 -n 30 {RUN}"],
 }
 
 # A value for each option that must change the outcome; one under "command option" goes before the general one.
 VALUES = {
     "-a": 7, "-b": 0.5, "-d": 1.5, "-k": 4, "-n": 12, "--alpha": 0.4, "--assume": "2,3", "--beta": 1, "--clauses": 2,
     "--damping": 0.3, "--degree": "regular:3", "--delta": 0.2, "--depth": 1, "--extensions": 2, "--iterations": 1,
-    "--joint": 1, "--labels": "labels", "--leaves": "bsc:0.2", "--literals": 2, "--local": 1, "--max-operations": 1,
+    "--joint": 1, "--labels": "labels", "--leaves": "bsc:0.2", "--literals": 2, "--local": 1, "verify --max-operations": 1,
     "--max-work": 1, "--memory": 1, "--nnf": "out.nnf", "--out": "run", "--output": "output", "--plot": "figure.svg",
     "--root": 2, "--sample": 4, "--samples": 3, "--seed": 2, "--side": "g.labels", "--size": 2000,
     "--survey": "bsc:0.3", "--target-error": 9, "--timeout": 0, "--tolerance": 0.1, "--truth": "g.labels",
     "--variables": 1, "--scheduler": "nowhere://", "boundary --depth": 2, "bethe --method": "population",
     "uniqueness --method": "population", "broadcast --method": "population", "count --method": "enumeration",
     "sample --method": "enumeration", "verify --method": "bracket", "sbm generate --side": "side",
-    "broadcast --tolerance": 1e-9,
+    "broadcast --tolerance": 1e-9, "--affinity": "9,1/1,2", "--sizes": "3,1", "--groups": 3, "--format": "bipartite",
+    "--columns": "1,2,3", "--skip": 1, "--label-columns": "1,3", "--label-skip": 9,
 }  # fmt: skip
 
-# What a mode already has, or what changes only how it goes about the same answer.
-IMPLIED = {
-    ("count r.cnf --plan", "--timeout"),
-    ("count r.cnf --plan", "--memory"),
-}
+# These matter only on some inputs, so one mode must show their effect, and the others may not.
+CONDITIONAL = {
+    "count --memory", "count --timeout", "verify --max-operations", "verify --target-error", "verify --tolerance", "sbm recover --exact-names",
+    "sbm recover --no-degree-correction",
+}  # fmt: skip
 
 
 @pytest.fixture
@@ -82,6 +94,11 @@ def outcome(run, tmp_path, monkeypatch):
     ks.verify(n=9, samples=3, seed=1, workers=1, out="stored")
     model = ks.sbm_generate(200, 9, 1, "bsc:0.2", seed=1)
     model.write("g.edges", "g.labels", "g.side")
+    Path("g.side").write_text(
+        "".join(f"{line} 0.{row % 2}5\n" for row, line in enumerate(Path("g.side").read_text().splitlines()))
+    )
+    Path("floats.edges").write_text(Path("g.edges").read_text().replace("\n", ".0\n"))
+    Path("karate.edges").write_text(forms.lines("{u} {v} {w}").replace(" 3\n", " 0\n"))
     nodes = "".join(f'node [ id {node + 500} label "{node}" ]' for node in range(200))
     edges = "".join(f"edge [ source {u + 500} target {v + 500} ]" for u, v in model.graph.edges.tolist())
     Path("g.gml").write_text(f"graph [ {nodes} {edges} ]")
@@ -101,7 +118,7 @@ def outcome(run, tmp_path, monkeypatch):
 def spoil(name, added):
     """Make a formula file that reads only with the option."""
     text = Path(name).read_text()
-    spoilt = text + "1 2 0\n" if added == "--ignore-header" else text + "c p show 1 0\n"
+    spoilt = text + "1 -1 0\n" if added == "--ignore-header" else text + "c p show 1 0\n"
     Path(f"spoilt-{name}").write_text(spoilt)
     return f"spoilt-{name}"
 
@@ -126,7 +143,7 @@ def test_no_option_is_accepted_and_ignored(outcome, monkeypatch, name):
                 else VALUES.get(f"{name} {flag}", VALUES.get(flag))
             )
             assert value is not None, f"{flag} needs a value in this test"
-            if f"{flag} {value} ".replace("  ", " ") in f"{line} " or (line, flag) in IMPLIED:
+            if f"{flag} {value} ".replace("  ", " ") in f"{line} ":
                 continue
             before, start = usual, line
             if flag in ("--ignore-header", "--plain"):
@@ -141,9 +158,9 @@ def test_no_option_is_accepted_and_ignored(outcome, monkeypatch, name):
             kept = 7 in asked if flag == "--workers" else flag == "--seed" and "--seed" not in mode and after == before
             if after[0] != 2 and (kept or after != before):
                 honoured.add(flag)
-            elif after[0] != 2:
+            elif after[0] != 2 and f"{name} {flag}" not in CONDITIONAL:
                 ignored.append(f"{line} {flag}")
-    assert ignored == []
+    assert not ignored, "\n".join(ignored)
     # The tests of the runner start a scheduler.
     assert flags - honoured <= ({"--scheduler"} if ddnnf.is_installed() else {"--scheduler", "--nnf"})
 
@@ -191,9 +208,17 @@ def test_every_option_that_the_library_advises_is_shown_only_by_commands_that_ha
         takes, rest = {parameter.name for parameter in command.params}, MODES[name][0].partition(" ")[2]
         lines += [f"{name} {file} {rest}" for file in ("short.cnf", "weighted.cnf") if "ignore_header" in takes]
         lines += [f"{name} {MODES[name][0]} --out taken"] * ("out" in takes)
+    for form, (contents, _, _) in forms.SETTLED.items():
+        Path(form.replace("'", "")).write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        lines.append(f"sbm recover '{form.replace(chr(39), '')}'")
+    Path("odd").write_text(forms.REFUSED["missing values"])
+    lines += ["sbm recover odd", "sbm recover odd --truth 'numbered rows'"]
     results = [run(line) for line in lines]
-    assert all(status in (2, 3) for status, _, _ in results)
-    assert set(advice_in_the_library()) <= {option for _, _, errors in results for option in named_options(errors)}
+    assert [line for line, result in zip(lines, results, strict=True) if result[0] not in (2, 3)] == []
+    ks.sbm_generate(900, 30, 1, groups=3, seed=0).write("three")
+    results.append(run("sbm recover three"))
+    shown = {option for _, _, errors in results for option in named_options(errors)}
+    assert set(advice_in_the_library()) - shown == {"-v"}  # that of ulimit
 
 
 def test_bp_advises_only_what_has_not_been_tried(run):

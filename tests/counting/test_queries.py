@@ -187,9 +187,10 @@ def test_wide_formulas_with_few_models_are_counted():
 @pytest.mark.skipif(not search.is_installed(), reason="no pyganak")
 def test_search_gives_a_count_of_any_length_and_says_that_it_is_trying(monkeypatch, caplog):
     monkeypatch.setattr(outside, "_QUIET_SECONDS", 0)
-    formula = ks.FactorGraph.from_clauses(np.arange(1, 15_001).reshape(-1, 10).tolist())
+    monkeypatch.setenv("PYTHONINTMAXSTRDIGITS", "640")
+    formula = ks.FactorGraph.from_clauses(np.arange(1, 2501).reshape(-1, 10).tolist())
     with caplog.at_level("INFO", "ksatgraph"):
-        assert ks.count_models(formula, method="search", timeout=600) == 1023**1500
+        assert ks.count_models(formula, method="search", timeout=600) == 1023**250
     assert "trying Ganak for up to 10 minutes" in caplog.text
 
 

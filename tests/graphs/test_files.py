@@ -85,14 +85,14 @@ def test_labels_as_people_save_them(save):
     ("read", "contents", "name", "cause"),
     [
         (ks.read_graph, "", "g.txt", "no nodes"),
-        (ks.read_graph, "1-2\n2-3\n", "g.txt", "line 1: expected two columns"),
-        (ks.read_graph, CLEAN + "1 2 3\n", "g.txt", "line 5: has 3 columns"),
-        (ks.read_graph, CLEAN.encode("utf-16"), "g.txt", "UTF-8"),
+        (ks.read_graph, "1-2\n2-3\n", "g.txt", "line 1 .*: expected two columns"),
+        (ks.read_graph, CLEAN + "1 2 3\n", "g.txt", "line 5 .*: has 3 columns"),
+        (ks.read_graph, CLEAN.encode("utf-16-le"), "g.txt", "is not text"),
         (ks.read_graph, "graph [ node [", "g.gml", "not valid GML"),
         (ks.read_graph, "<graphml", "g.graphml", "not valid GraphML"),
         (ks.read_graph, 'a,b\n"c\nd",e\n', "g.txt", "quotation"),
         (ks.read_graph, "plain", "g.gz", "gzip"),
-        (ks.read_labels, "a 0\na 1\n", "g.txt", "line 2: node 'a' has both"),
+        (ks.read_labels, "a 0\na 1\n", "g.txt", "line 2 .*: node 'a' has both"),
     ],
 )
 def test_faults_are_named(save, read, contents, name, cause):

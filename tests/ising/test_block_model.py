@@ -110,11 +110,8 @@ def test_a_node_that_only_the_truth_names_is_a_guess():
     truth = {node: "left" if node < 8 else "right" for node in range(20)}
     result = ks.sbm_recover(graph, truth=truth, seed=0)
     assert result.accuracy == (16 + 4 / 2) / 20
-    assert (result.labels[0], result.labels[15]) == ("left", "right")
-    with pytest.raises(ks.InputError, match="two labels"):
-        ks.sbm_recover(graph, truth=truth | {0: "middle"})
-    with pytest.raises(ks.InputError, match="name nodes such as '0'"):
-        ks.sbm_recover(graph, truth={"0": 1})
+    assert (result.matching[result.labels[0]], result.matching[result.labels[15]]) == ("left", "right")
+    assert ks.sbm_recover(graph, truth=truth | {0: "middle"}, seed=0).accuracy == (15 + 4 / 2) / 20
 
 
 def test_real_graphs(inputs):

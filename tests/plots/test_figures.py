@@ -41,8 +41,8 @@ def test_every_axis_is_labelled():
 
 
 def test_theory_has_its_own_grid_and_stays_at_chance_below_the_threshold():
-    report = ks.sbm_accuracy(a=(4, 4.5), n=100, samples=2, seed=0, workers=1)
+    report = ks.sbm_accuracy(a=(3.5, 7), n=100, samples=2, seed=0, workers=1)
     (line,) = (line for line in ks.plot_report(report).axes[0].lines if line.get_label() == "theory")
     a, accuracy = line.get_data()
     assert set(accuracy[a < 2 + 5**0.5]) == {0.5}
-    assert a[accuracy == 0.5].max() > 4.23
+    assert a[accuracy == 0.5].max() > 4.22

@@ -14,6 +14,7 @@ maximisation: the rates become the expected edges between two groups over the pr
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ from ksatgraph.ising.communities.half_edges import HalfEdges
 _SMALLEST_RATE, _FACTORS_PER_SCALING, _SMALLEST_BELIEF = 1e-7, 8, 1e-200
 _UNROLLED_GROUPS = 4
 _AHEAD = 16
+# Learning is watched every few steps, and leaps by at most so many of those strides. Tuned on weak, unequal groups.
+_STRIDE, _LONGEST_LEAP, _STRAIGHT = 4, 12.0, 0.98
 
 
 class _Model(NamedTuple):
@@ -43,6 +46,14 @@ class _Nodes(NamedTuple):
     weights: np.ndarray
     likelihoods: np.ndarray
     beliefs: np.ndarray
+
+
+class _Snapshot(NamedTuple):
+    messages: np.ndarray
+    beliefs: np.ndarray
+    unseen: np.ndarray
+    counts: np.ndarray
+    rates: np.ndarray
 
 
 @helper
@@ -145,10 +156,24 @@ def _bethe_sum(graph: HalfEdges, model: _Model, nodes: _Nodes, messages: np.ndar
     return total + len(messages) / 2 * math.log(model.scale)
 
 
+def _sharpened(edges: np.ndarray, ratios: Sequence[float]) -> np.ndarray:
+    """The edges between groups, with at least the contrast that the spectrum shows.
+
+    Wrong and unsure guesses blur it, often to below the threshold at which BP forgets them and learns nothing.
+    """
+    scale = np.sqrt(np.outer(edges.sum(axis=0), edges.sum(axis=0))) + 1e-300
+    values, vectors = np.linalg.eigh(edges / scale)
+    # The last eigenvalue is 1, and says nothing of the groups.
+    for position, ratio in zip(np.argsort(-np.abs(values[:-1])), ratios, strict=False):
+        values[position] = math.copysign(max(abs(values[position]), min(abs(ratio), 0.9)), values[position])
+    return np.maximum(vectors * values @ vectors.T * scale, edges / 10)
+
+
 class Groups:
     """The state of BP, started from each node's ``beliefs`` with the parameters that those imply.
 
     ``fixed`` is an affinity matrix that is not to be learnt, and ``equal`` keeps the groups' sizes equal.
+    ``ratios`` are those of the graph's `Spectrum`.
     """
 
     def __init__(
@@ -158,6 +183,7 @@ class Groups:
         beliefs: np.ndarray,
         fixed: np.ndarray | None = None,
         equal: bool = False,
+        ratios: Sequence[float] = (),
     ) -> None:
         self.graph, self.corrected, self.fixed, self.equal, self.q = graph, corrected, fixed, equal, beliefs.shape[1]
         weights = graph.degrees / graph.mean_degree if corrected else (graph.degrees > 0).astype(float)
@@ -166,8 +192,10 @@ class Groups:
         self.unseen = np.zeros(self.q)
         self.rates, self.counts = np.ones((self.q, self.q)), np.ones(self.q)
         self._edges = (self.messages[graph.reverse].T @ self.messages).astype(float)
-        for _ in range(1 if corrected else 30):
-            self.learn()
+        self._edges = _sharpened(self._edges, ratios)
+        for _ in range(1 if corrected else 8):
+            self._maximise()
+        self._steps, self._path, self._earlier = 0, list[np.ndarray](), self._snapshot()
 
     @property
     def sizes(self) -> np.ndarray:
@@ -214,22 +242,59 @@ class Groups:
         self._edges = model.affinity * (pairs + pairs.T) / 2
         return change
 
-    def learn(self) -> float:
-        """One step of expectation maximisation. Return how far it moved the sizes and the shares of the edges."""
-        before, seen = (self.sizes, self._shares()), self.nodes.beliefs[self.graph.isolated :]
+    def _maximise(self) -> None:
+        seen = self.nodes.beliefs[self.graph.isolated :]
+        found = np.ones(len(seen)) @ seen
         # Half a node keeps a group that has emptied from dividing by 0.
-        self.counts = np.maximum(np.ones(len(seen)) @ seen + self.unseen, 0.5)
+        self.counts = np.maximum(found + self.unseen, 0.5)
         self.counts = np.full(self.q, self.counts.mean()) if self.equal else self.counts
-        volumes = np.maximum(self._volumes(), 0.5)
+        volumes = np.maximum(self._volumes() if self.corrected else found + self.unseen, 0.5)
         self.rates = self._edges / np.outer(volumes, volumes) if self.fixed is None else self.fixed / self.counts.sum()
         self.rates = np.maximum(self.rates, _SMALLEST_RATE * self.rates.mean())
         if not self.corrected:
-            self.unseen = np.minimum(self.counts * np.exp(-self.mean_degrees), 10 * len(seen))
-        return float(max(np.abs(self.sizes - before[0]).max(), np.abs(self._shares() - before[1]).max()))
+            self.unseen = np.minimum(self.counts * np.exp(-self.mean_degrees), 3 * found)
 
-    def _shares(self) -> np.ndarray:
+    def _snapshot(self) -> _Snapshot:
+        return _Snapshot(self.messages.copy(), self.nodes.beliefs.copy(), self.unseen, self.counts, self.rates)
+
+    def _leap(self, strides: float) -> None:
+        """Carry everything on along its last stride."""
+        earlier = self._earlier
+        self.messages += np.float32(strides) * (self.messages - earlier.messages)
+        np.maximum(self.messages, 1e-9, out=self.messages)
+        self.messages /= self.messages @ np.ones((self.q, 1), np.float32)
+        beliefs = self.nodes.beliefs
+        np.clip(beliefs + strides * (beliefs - earlier.beliefs), _SMALLEST_BELIEF, 1, out=beliefs)
+        self.unseen = np.maximum(self.unseen + strides * (self.unseen - earlier.unseen), 0)
+        self.counts = self.counts * (self.counts / earlier.counts) ** strides
+        self.rates = self.rates * (self.rates / earlier.rates) ** strides
+
+    def learn(self) -> float:
+        """One step of expectation maximisation. Return how far it moved the sizes and the shares of the edges.
+
+        Where the graph says little of a parameter, the steps creep along a line and shrink by a constant factor.
+        Once two strides show that, the whole state leaps to where they lead (Aitken's method).
+        """
+        before = self._parameters()
+        self._maximise()
+        self._steps, now = self._steps + 1, self._parameters()
+        if self._steps % _STRIDE == 0:
+            self._path = [*self._path[-2:], now]
+            if len(self._path) == 3:
+                one, two = np.diff(self._path, axis=0)
+                shrinking = float(one @ two) / (float(one @ one) + 1e-300)
+                if shrinking > 0.6 and one @ two > _STRAIGHT * np.linalg.norm(one) * np.linalg.norm(two):
+                    strides = shrinking / max(1 - shrinking, 1 / _LONGEST_LEAP)
+                    # No rate that matters may change by more than a third.
+                    change = np.abs(self.rates - self._earlier.rates).max() / self.rates.max()
+                    self._leap(min(strides, 0.3 / (change + 1e-300)))
+                    self._path = []
+            self._earlier = self._snapshot()
+        return float(np.abs(now - before).max())
+
+    def _parameters(self) -> np.ndarray:
         edges = self.rates * np.outer(self.counts, self.counts)
-        return edges / edges.sum()
+        return np.concatenate([self.sizes, edges.ravel() / edges.sum()])
 
     def evidence(self) -> float:
         """The Bethe estimate of the log-likelihood ratio of these groups against none."""
@@ -244,15 +309,3 @@ class Groups:
         degree = self.graph.mean_degree if self.corrected else self.graph.poisson_degree
         count = ends / degree
         return seen * (math.log(count) - degree - 1) + ends / 2 * (math.log(degree / count) + 1)
-
-    def evidence_of_degrees(self) -> float:
-        """The part of `evidence` that the degrees give by themselves, for a model without degree correction."""
-        degrees, number = np.unique(self.graph.degrees[self.graph.isolated :], return_counts=True)
-
-        def log_likelihood(sizes: np.ndarray, means: np.ndarray) -> float:
-            terms = np.log(sizes) - means + np.outer(degrees, np.log(means))
-            return number @ (np.logaddexp.reduce(terms, axis=1) - math.log(sizes @ -np.expm1(-means)))
-
-        return log_likelihood(self.sizes, self.mean_degrees) - log_likelihood(
-            np.ones(1), np.array([self.graph.poisson_degree])
-        )

@@ -17,8 +17,9 @@ from ksatgraph.graphs.labels import nodes_beyond
 from ksatgraph.graphs.simple import SimpleGraph
 from ksatgraph.ising.block_model import MAX_GROUPS
 from ksatgraph.ising.channels import Channel, as_channel
+from ksatgraph.ising.communities.choice import with_best_number, with_groups
+from ksatgraph.ising.communities.fitting import Fit, Fitter
 from ksatgraph.ising.communities.half_edges import HalfEdges
-from ksatgraph.ising.communities.inference import Fit, Inference
 from ksatgraph.ising.communities.scoring import score
 from ksatgraph.ising.communities.side import ReportedLabels, Side
 
@@ -163,36 +164,41 @@ def _scored(
 
 def _mean_affinities(fit: Fit) -> tuple[float, float]:
     """Over the pairs within a group, and over those between groups."""
-    pairs, within = np.outer(fit.sizes, fit.sizes), np.eye(len(fit.sizes), dtype=bool)
+    pairs, within = np.outer(fit.sizes, fit.sizes), np.eye(fit.q, dtype=bool)
     a, b = (float(np.average(fit.affinity[own], weights=pairs[own])) for own in (within, ~within))
     return a, b
 
 
 def _note(fit: Fit, shown: int, given: bool) -> str | None:
-    sought = len(fit.sizes)
-    more = f"the spectrum shows at least {shown} groups, and {sought} were sought; --groups auto chooses their number"
+    if shown > fit.q:
+        return (
+            f"the spectrum shows at least {shown} groups, and {fit.q} were sought; --groups auto chooses their number"
+        )
     if fit.detectable:
-        return more if shown > sought else None
+        return None
     if given:
         return (
             "nothing to find with this a and b, whose signal is too weak; without them they are learnt from the graph"
         )
     if shown > 1:
-        return more if shown > sought else f"the spectrum shows {shown} groups, but no split into {sought} fits well"
-    return "nothing to find: the graph shows no groups, so all are equally likely for every node"
+        return f"the spectrum hints at {shown} groups, but no split into {fit.q} fits better than chance"
+    beyond = " beyond its uneven degrees" * fit.corrected
+    return f"nothing to find: the graph shows no groups{beyond}, so all are equally likely for every node"
 
 
-def _infer(inference: Inference, groups: int | str, fewest: int, local: int | None, corrected: bool | None) -> Fit:
+def _infer(fitter: Fitter, groups: int | str, fewest: int, local: int | None, corrected: bool | None) -> Fit:
     if local is not None:
         # The share of wrong labels is the one thing that is taken from the whole graph, if it is not given.
-        if isinstance(inference.side, ReportedLabels) and inference.side.given is None:
-            inference.two_equal(False)
-        return inference.local(local, False)
-    if not len(inference.graph.neighbours):
-        return inference.local(1, False) if inference.side and fewest == 2 else inference.nothing(fewest, False)
-    if isinstance(groups, str):
-        groups, corrected = inference.choose_groups(fewest, corrected)
-    return inference.fit(groups, corrected)
+        if isinstance(fitter.side, ReportedLabels) and fitter.side.given is None:
+            fitter.two_equal(False)
+        return fitter.local(local)
+    if not len(fitter.graph.neighbours):
+        return fitter.without_edges(fewest if isinstance(groups, str) else groups)
+    return (
+        with_best_number(fitter, fewest, corrected)
+        if isinstance(groups, str)
+        else with_groups(fitter, groups, corrected)
+    )
 
 
 def sbm_recover(
@@ -255,14 +261,14 @@ def sbm_recover(
     unseen = nodes_beyond(simple, truth, "the truth") if isinstance(truth, Mapping) else []
     layout = HalfEdges.of(simple)
     observed = _side_of(side, survey, names, simple.nodes, layout.rank)
-    inference = Inference(layout, observed, given, equal_sizes, most, generator(seed))
-    fit = _infer(inference, sought, fewest, local, degree_corrected)
+    fitter = Fitter(layout, observed, given, equal_sizes, most, generator(seed))
+    fit = _infer(fitter, sought, fewest, local, degree_corrected)
 
     # The nodes that only the truth names join once the inference is over.
-    simple, alone = _with_nodes(simple, unseen), fit.sizes if fit.if_isolated is None else fit.if_isolated
-    memberships = np.vstack([fit.memberships[layout.rank], np.tile(alone, (len(unseen), 1))])
+    simple = _with_nodes(simple, unseen)
+    memberships = np.vstack([fit.memberships[layout.rank], np.tile(fit.if_isolated, (len(unseen), 1))])
     numbers = (number for number in itertools.count() if number not in names and str(number) not in names)
-    found = (*names, *itertools.islice(numbers, len(fit.sizes) - len(names)))
+    found = (*names, *itertools.islice(numbers, fit.q - len(names)))
     accuracy, matching = (
         (None, None) if truth is None else _scored(memberships, simple.nodes, truth, names if observed else [])
     )
@@ -280,9 +286,9 @@ def sbm_recover(
         sizes=fit.sizes,
         affinity=fit.affinity,
         edges=len(simple.edges),
-        groups_shown=inference.groups_shown,
+        groups_shown=fitter.groups_shown,
         noise=fit.noise,
-        note=_note(fit, inference.groups_shown, given is not None),
+        note=_note(fit, fitter.groups_shown, given is not None),
         matching=None if matching is None else dict(zip(found, matching, strict=True)),
         nodes=simple.nodes,
         memberships=memberships,

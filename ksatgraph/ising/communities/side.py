@@ -8,6 +8,8 @@ _FIRST_NOISE, _NEWTON_STEPS = 0.2, 3
 class Side:
     """``likelihoods[i, r]`` is the probability of what is known of ``nodes[i]`` if it is of group ``r``."""
 
+    kinds = 2
+
     def __init__(self, nodes: np.ndarray, likelihoods: np.ndarray) -> None:
         self.nodes, self._likelihoods = nodes, likelihoods
         self.noise: float | None = None

@@ -21,7 +21,7 @@ _RESIDUAL, _ROUGH_RESIDUAL, _IMAGINARY = 0.02, 0.2, 0.05
 # The iteration always goes on until a further group of this signal would show.
 _SOUGHT_SIGNAL = 1.5
 # The bulk of a finite graph reaches a signal of about 1 + n^(-1/3). A group is reported from this many times as far.
-_CLEAR_MARGIN = 3
+_CLEAR_MARGIN = 4
 _START_MARGIN, _DENSE_NODES = 1.2, 120
 
 
@@ -35,6 +35,11 @@ class Spectrum(NamedTuple):
     ratios: np.ndarray
     vectors: np.ndarray
     groups: int
+
+    @property
+    def strong_groups(self) -> int:
+        """How many show so strongly that their vectors are surely worth starting from."""
+        return 1 + int(np.count_nonzero(self.first * self.ratios**2 > _SOUGHT_SIGNAL))
 
 
 @kernel
@@ -68,7 +73,7 @@ def _whitening(gram: np.ndarray) -> np.ndarray:
 
 
 def _ritz_pairs(y: np.ndarray, x: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The eigenvalues within the block (x, y), whose image is (new, x); their combinations; their relative residuals."""
+    """The eigenvalues within the block (x, y), whose image is (new, x), their combinations and their residuals."""
     products, width = _products(y, x, new), x.shape[1]
 
     def part(one: int, other: int) -> np.ndarray:

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ksatgraph.graphs.adjacency import row_of_entry
+from ksatgraph.graphs.simple import SimpleGraph
 from ksatgraph.ising.communities.half_edges import HalfEdges
 from ksatgraph.ising.communities.side import Side
+from ksatgraph.ising.communities.spectral import non_backtracking
 
 _CLUSTERED_NODES, _RESTARTS = 4000, 4
 _SURENESS, _LARGEST_ENTRY = 0.9, 2.5
@@ -53,6 +56,8 @@ def spectral_starts(
     """Clusters of the eigenvectors. Without degree correction, groups may also differ in degree, even in that alone."""
     degrees = np.maximum(graph.degrees, 1)[:, None]
     by_degree = _standard(np.sqrt(degrees) - np.sqrt(degrees).mean())
+    # Eigenvectors of nearly equal eigenvalues may be nearly parallel.
+    vectors = np.linalg.qr(vectors)[0]
     leading = vectors[:, : q - 1]
     choices = []
     if leading.shape[1]:
@@ -76,3 +81,23 @@ def side_start(graph: HalfEdges, side: Side, q: int) -> np.ndarray:
     beliefs = np.full((graph.n, q), 1 / q)
     beliefs[side.nodes] = (said := side.likelihoods(q)) / said.sum(axis=1, keepdims=True)
     return _SURENESS * beliefs + (1 - _SURENESS) / q
+
+
+def split_starts(
+    graph: HalfEdges, beliefs: np.ndarray, corrected: bool, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """With one group more, by cutting each group in two: along its own second eigenvector, or else by degree.
+
+    Small groups that are lost in the whole graph's spectrum often show once the large ones are taken away.
+    """
+    labels, owners = beliefs.argmax(axis=1), row_of_entry(graph.starts)
+    for group in np.unique(labels):
+        inside = (labels[owners] == group) & (labels[graph.neighbours] == group)
+        part = HalfEdges.of(SimpleGraph.of(range(graph.n), np.column_stack([owners[inside], graph.neighbours[inside]])))
+        vectors = non_backtracking(part, 1, rng).vectors if inside.any() else np.zeros((0, 0))
+        if vectors.shape[1] or not corrected:
+            order = vectors[part.rank, 0] if vectors.shape[1] else graph.degrees - graph.degrees[labels == group].mean()
+            moved = beliefs[:, group] * (1 + _SURENESS * np.sign(order)) / 2
+            start = np.column_stack([beliefs, moved])
+            start[:, group] -= moved
+            yield start
