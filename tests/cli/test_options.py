@@ -82,7 +82,7 @@ VALUES = {
 # These matter only on some inputs, so one mode must show their effect, and the others may not.
 CONDITIONAL = {
     "count --memory", "count --timeout", "verify --max-operations", "verify --target-error", "verify --tolerance", "sbm recover --exact-names",
-    "sbm recover --no-degree-correction",
+    "sbm recover --degree-correction", "sbm recover --no-degree-correction",
 }  # fmt: skip
 
 
