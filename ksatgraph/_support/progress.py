@@ -2,12 +2,19 @@
 
 import logging
 import sys
+import threading
 
 from tqdm import tqdm
 
 _SHARE = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left"
 _OPEN = "{desc}: {elapsed} elapsed"
 _SECONDS_BETWEEN_MESSAGES = 60.0
+
+
+class _Bar(tqdm):
+    """tqdm's own lock is a semaphore, which a worker that is killed would leak."""
+
+    _lock = threading.RLock()
 
 
 class _Messages:
@@ -26,6 +33,6 @@ def progress_bar(description: str, total: float | None, unit: str | None = None,
     common = {"desc": description, "total": total, "disable": not shown, "leave": False, "miniters": 0}
     if sys.stderr is not None and sys.stderr.isatty():
         style = _OPEN if total is None else None if unit else _SHARE
-        return tqdm(unit=unit or "", bar_format=style, delay=1.0, smoothing=0.05, **common)
+        return _Bar(unit=unit or "", bar_format=style, delay=1.0, smoothing=0.05, **common)
     style, pause = _OPEN if total is None else _SHARE.replace("|{bar}|", ","), _SECONDS_BETWEEN_MESSAGES
-    return tqdm(file=_Messages(), bar_format=style, delay=pause, mininterval=pause, position=0, **common)
+    return _Bar(file=_Messages(), bar_format=style, delay=pause, mininterval=pause, position=0, **common)

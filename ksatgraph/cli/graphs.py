@@ -121,6 +121,8 @@ def recover(graph: str, output: str | None, plot: str | None, as_json: bool, **s
     if as_json and output == "-":
         raise InputError("with --json, -o needs a file")
     labels = {name: ks.read_labels(path, **layout) for name, path in files.items()}
+    if empty := [path for name, path in files.items() if not labels[name]]:
+        raise InputError(f"{empty[0]}: holds no labels")
     read = ks.read_graph(graph, **reading)
     result = ks.sbm_recover(read, **labels, **given(**settings))  # type: ignore[arg-type]
     skipped = [*read.skipped, *(f"in the {name}, {rows}" for name, own in labels.items() for rows in own.skipped)]

@@ -94,7 +94,7 @@ def read_pajek(text: str, ids: bool) -> SimpleGraph:
             )
     vertices = range(1, (n or 0) + 1)
     graph = nx.parse_pajek([f"*vertices {len(vertices)}", *(f"{node} {node}" for node in vertices), "*edges", *pairs])
-    if len(graph) != n:
+    if len(graph) != len(vertices):
         raise InputError(f"announces {n or 0} vertices, but its edges name {len(graph)}")
     nx.set_node_attributes(graph, {str(node): label for node, label in labels.items()}, "label")
     return _by_label(graph, ids).skipping(skipped)

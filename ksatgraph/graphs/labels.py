@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import unicodedata
 from collections.abc import Collection, Hashable
 
 import numpy as np
@@ -58,8 +59,8 @@ def _columns_of_labels(table: Table) -> list[int]:
 
 
 def _plain_label(label: str) -> str:
-    """Case and a number's form mean nothing. Empty if the label is unknown."""
-    plain = unguarded(label).lower()
+    """Case, a full stop and the form of a letter or number mean nothing. Empty if the label is unknown."""
+    plain = unicodedata.normalize("NFKC", unguarded(label)).lower().removesuffix(".")
     with contextlib.suppress(ValueError):
         plain = f"{float(plain.replace(',', '.')):.15g}"
     return "" if plain in _UNKNOWN else plain

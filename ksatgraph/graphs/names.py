@@ -1,6 +1,7 @@
 """Nodes' names as text: numbers in disguise, names that differ only in spelling, and what spreadsheets would run."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -9,7 +10,7 @@ SURE_COMMENT = re.compile(r"(#+|%+|//+)($|[\s=*-])|```|%%")
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_PUNCTUATION = " \xa0;,:'\""
+_PUNCTUATION = " ;,:'\""
 # From 12 digits on, spreadsheets write a number with an exponent and drop its last digits.
 _LARGEST_SAFE = 1e11
 
@@ -37,7 +38,7 @@ def has_lost_digits(name: str) -> bool:
 
 def plain_spelling(name: object) -> str:
     """What is left without case, padding, stray punctuation and a number's form."""
-    text = " ".join(str(name).strip(_PUNCTUATION).casefold().split())
+    text = " ".join(unicodedata.normalize("NFKC", str(name)).strip(_PUNCTUATION).casefold().split())
     text = as_whole(text) or text
     return text.lstrip("0") or "0" if text.isdecimal() else text
 

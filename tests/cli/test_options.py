@@ -68,7 +68,7 @@ MODES = {
 VALUES = {
     "-a": 7, "-b": 0.5, "-d": 1.5, "-k": 4, "-n": 12, "--alpha": 0.4, "--assume": "2,3", "--beta": 1, "--clauses": 2,
     "--damping": 0.3, "--degree": "regular:3", "--delta": 0.2, "--depth": 1, "--extensions": 2, "--iterations": 1,
-    "--joint": 1, "--labels": "labels", "--leaves": "bsc:0.2", "--literals": 2, "--local": 1, "verify --max-operations": 1,
+    "--joint": 1, "--labels": "labels", "--leaves": "bsc:0.2", "--literals": 2, "--local": 1, "--max-operations": 1,
     "--max-work": 1, "--memory": 1, "--nnf": "out.nnf", "--out": "run", "--output": "output", "--plot": "figure.svg",
     "--root": 2, "--sample": 4, "--samples": 3, "--seed": 2, "--side": "g.labels", "--size": 2000,
     "--survey": "bsc:0.3", "--target-error": 9, "--timeout": 0, "--tolerance": 0.1, "--truth": "g.labels",
@@ -81,8 +81,8 @@ VALUES = {
 
 # These matter only on some inputs, so one mode must show their effect, and the others may not.
 CONDITIONAL = {
-    "count --memory", "count --timeout", "verify --max-operations", "verify --target-error", "verify --tolerance", "sbm recover --exact-names",
-    "sbm recover --degree-correction", "sbm recover --no-degree-correction",
+    "count --memory", "count --timeout", "verify --max-operations", "verify --target-error", "verify --tolerance",
+    "sbm recover --exact-names", "sbm recover --degree-correction", "sbm recover --no-degree-correction",
 }  # fmt: skip
 
 

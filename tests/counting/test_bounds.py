@@ -1,5 +1,6 @@
 import csv
 import math
+import threading
 
 import numpy as np
 import pytest
@@ -106,3 +107,15 @@ def test_the_truth_lies_inside_on_stored_formulas(inputs, folder):
         result = ks.bracket(formula, max_work=3e6)
         for lower, upper, *_ in ((result.lower, result.upper), *enclosures(formula, None, (1, 0.03))):
             assert lower - 1e-10 <= log_z <= upper + 1e-10, row["file"]
+
+
+@pytest.mark.parametrize("beta", [None, 1.0])
+def test_a_timeout_before_the_core_is_laid_out_gives_the_trivial_bounds(monkeypatch, beta):
+    release = threading.Event()
+    monkeypatch.setattr("ksatgraph.counting.bounds.bracket._WATCHED_LITERALS", 0)
+    monkeypatch.setattr(Enclosure, "__init__", lambda *arguments: release.wait() and None)
+    formula = ks.random_formula(12, 3, seed=1)
+    result = ks.bracket(formula, timeout=0.05, beta=beta, variables=[1])
+    release.set()
+    assert (result.stopped, result.marginals, result.upper) == ("time", {1: (0, 1)}, pytest.approx(12 * math.log(2)))
+    assert result.lower < ks.log_partition(formula, beta=beta)

@@ -146,6 +146,7 @@ REFUSED = {
     "JSON": "[\n" + lines("[{u}, {v}],") + "]\n",
     "DOT": "graph G {\n" + lines("{u} -- {v};") + "}\n",
     "missing values": lines("{u},{v}") + "3,NA\n",
+    "totals": "from,to,weight\n" + lines("n{u},n{v},1") + "Total,,78\n",
     "a last line": lines("{u} {v}") + "END\n",
     "one column padded": lines("{u:02} {v}"),
     "one column in capitals": lines("n{u} N{v}"),

@@ -19,6 +19,8 @@ from ksatgraph.formula.factor_graph import Literal, as_factor_graph
 TOLERANCE, TIMEOUT = 1e-5, 60.0
 _FIRST_THRESHOLD, _LAST_THRESHOLD = 0.05, 1e-17
 _SMALLEST_STEP, _USUAL_STEP, _LARGEST_STEP = 1.5, 8.0, 16.0
+# Up to here, laying out the core takes a fraction of a second, and is done whatever the timeout.
+_WATCHED_LITERALS = 500_000
 _STALLED_SHARE, _STALLED_ROUNDS = 0.97, 2
 _EXACT_VARIABLES, _EXACT_SECONDS, _WORK_PER_SECOND = 3000, 1.0, 3e7
 
@@ -52,14 +54,23 @@ class _Search:
             budget,
             max_work,
         )
-        self.enclosure = Enclosure(residual, asked, budget)
+        self.enclosure: Enclosure | None = None
         self.exact: tuple[tuple[float, float], np.ndarray] | None = None
 
     def log_partition(self) -> tuple[float, float]:
-        return self.exact[0] if self.exact else self.enclosure.log_partition()
+        return self.exact[0] if self.exact else self.enclosure.log_partition() if self.enclosure else self._trivial()
+
+    def _trivial(self) -> tuple[float, float]:
+        """Every assignment weighs at most 1, and at least what it would if it violated every clause."""
+        residual = self.residual
+        free, worst = residual.clauses.n * math.log(2) + residual.log_factor, residual.beta * residual.clauses.m
+        slack = ROUNDING * (len(residual.values) + abs(residual.log_factor))
+        return free - worst * (1 + ROUNDING) - slack, free + slack
 
     def marginals(self) -> np.ndarray:
-        return self.exact[1] if self.exact else self.enclosure.marginals()
+        if self.exact:
+            return self.exact[1]
+        return self.enclosure.marginals() if self.enclosure else np.tile([0.0, 1.0], (len(self.asked), 1))
 
     def width(self, marginals: bool) -> float:
         lower, upper = self.log_partition()
@@ -91,6 +102,9 @@ class _Search:
 
     def run(self) -> str:
         """Lower the threshold of influence by steps, each aimed at the tolerance by the trend of the last."""
+        arguments = self.residual, self.asked, self.budget
+        large = len(self.residual.clauses.literals) > _WATCHED_LITERALS
+        self.enclosure = self.budget.watch(Enclosure, *arguments) if large else Enclosure(*arguments)
         thresholds = dict.fromkeys((False, True), _FIRST_THRESHOLD)
         steps, stalls = dict.fromkeys(thresholds, _USUAL_STEP), dict.fromkeys(thresholds, 0)
         try_counting = self.residual.clauses.n <= _EXACT_VARIABLES
@@ -174,9 +188,10 @@ def bracket(
     marginals = {
         name: (low, high) for name, (low, high) in zip(names, intervals.tolist(), strict=True) if upper > -math.inf
     }
-    reached = max(search.width(False), search.width(True)) <= tolerance
+    width = search.width(False)
+    reached = max(width, search.width(True)) <= tolerance
     stopped = "tolerance" if reached and stopped != "interrupt" else stopped
-    result = Bracket(lower, upper, search.width(False), reached, stopped, marginals)
+    result = Bracket(lower, upper, width, reached, stopped, marginals)
     if stopped == "interrupt":
         raise Interrupted(result)
     return result

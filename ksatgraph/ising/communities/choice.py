@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from ksatgraph.ising.communities.degrees import SIGNIFICANT
-from ksatgraph.ising.communities.fitting import COMPARED_SWEEPS, Fit, Fitter
+from ksatgraph.ising.communities.fitting import COMPARED_SWEEPS, TRIAL_SWEEPS, Fit, Fitter
 
 MOST_CHOSEN_GROUPS, _MOST_BY_DEGREE = 30, 10
 # Two equal groups give way to the two further parameters once in twenty times.
-_ASYMMETRY, _SURELY = 3.0, 2.5
+_ASYMMETRY = 3.0
+# What a short trial must gain to go on, and the lopsidedness from which all starts are tried.
+_PROMISING, _SURELY = 2.0, 4.0
 # Below this many nodes, an asymmetry that is barely significant already costs 0.01 in accuracy.
 _FEW_NODES = 20_000
 _KEPT_SHARE, _SURE_PRICES = 0.8, 3
@@ -53,8 +55,8 @@ def _two_groups(fitter: Fitter, corrected: bool) -> Fit:
     if doubt > _SURELY or (not corrected and fitter.degrees.overdispersed):
         fit = fitter.full(2, corrected, guesses)
     elif doubt > 1:
-        fit, simple = fitter.general(guesses, 2, corrected, COMPARED_SWEEPS), fitter.weighed(simple)
-        if fit.evidence > simple.evidence + _ASYMMETRY / 2 and not fit.converged:
+        fit, simple = fitter.general(guesses, 2, corrected, TRIAL_SWEEPS), fitter.weighed(simple)
+        if fit.evidence > simple.evidence + _PROMISING and not fit.converged:
             fit = fitter.general([fit.memberships], 2, corrected, fitter.max_iterations)
     else:
         return simple

@@ -17,7 +17,7 @@ from ksatgraph.ising.communities.spectral import Spectrum, bethe_hessian, non_ba
 from ksatgraph.ising.communities.two_equal import TwoEqualGroups
 
 TRIAL_SWEEPS, COMPARED_SWEEPS = 25, 100
-_TOLERANCE, _WARM_SWEEPS = 1e-6, 10
+_TOLERANCE, _ROUGH_TOLERANCE, _WARM_SWEEPS = 1e-6, 0.3, 10
 _SMALL = 500
 # Graphs without groups pass this log-likelihood ratio one or two times in a hundred, at any size.
 _CONVINCING = 2.0
@@ -187,8 +187,10 @@ class Fitter:
         if self.side:
             self.side.noise = fit.noise
         self._observe(state)
+        # The evidence is stationary at the fixed point, so it is right long before the messages are.
         for _ in range(TRIAL_SWEEPS):
-            state.sweep()
+            if state.sweep() < _ROUGH_TOLERANCE * self.graph.n**-0.5:
+                break
         return replace(fit, evidence=state.evidence())
 
     def _starts(self, q: int, corrected: bool) -> Iterator[np.ndarray]:
