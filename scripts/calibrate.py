@@ -1,8 +1,9 @@
 """Measure how often each error covers the truth: every row to ``data/calibration.csv``, and a table to the screen.
 
-python scripts/calibrate.py [COMMAND ...]
+python scripts/calibrate.py [FUNCTION ...]
 """
 
+import csv
 import itertools
 import math
 import sys
@@ -11,7 +12,15 @@ import time
 import numpy as np
 from calibration import experiments, limits
 from calibration.case import coverage, falls_short
-from measuring import save, show
+from measuring import DATA, save, show
+
+
+def kept_rows(measured: set[str]) -> list[dict]:
+    """Those of the other functions, from the last run."""
+    kinds = {"random": "True".__eq__, "runs": int, "withheld": int, "covered": float, "miss_in_errors": float}
+    with open(DATA / "calibration.csv") as file:
+        others = (row for row in csv.DictReader(file) if row["command"] not in measured)
+        return [row | {name: kind(row[name]) for name, kind in kinds.items()} for row in others]
 
 
 def table(rows: list[dict]) -> str:
@@ -38,7 +47,7 @@ if __name__ == "__main__":
             print(f"{case.command} {case.parameters}: {worst:.1%} in {time.perf_counter() - start:.0f} s", flush=True)
             for row in filter(falls_short, own):
                 show(row)
-    if len(sys.argv) == 1:
-        save("calibration", rows)
+    rows += kept_rows({row["command"] for row in rows}) if len(sys.argv) > 1 else []
+    save("calibration", sorted(rows, key=lambda row: row["command"]))
     print(table(rows))
     sys.exit(any(map(falls_short, rows)))

@@ -8,6 +8,7 @@ from scripts.calibration.case import coverage
 QUICK = [case for case in (*experiments.CASES, *limits.CASES) if case.quick]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", QUICK, ids=lambda case: f"{case.command} {case.parameters}")
 def test_the_errors_cover_the_truth(case):
     rows = [row for row in coverage(case, effort=0.1) if row["covered"] >= 0]

@@ -204,12 +204,13 @@ def _replicate(
 
 ENTROPY, VARIABLE_TERM, CLAUSE_TERM, VARIANCE, DRIFT, FROZEN = range(6)
 """The columns of `bethe_by_population`: the entropy and its terms, the variance of a marginal, its change over the
-last fifth of the run, and the share of marginals that have run off to 0 or 1."""
+end of the run, and the share of marginals that have run off to 0 or 1."""
 
 
 def bethe_by_population(model: Model, size: int, iterations: int, seed: int, workers: int | None) -> Replicas:
     def measure(replica: _Replica) -> np.ndarray:
-        late = -(-iterations // 5)
+        # A short run is watched over its last half, since its last steps hide how far it still has to go.
+        late = max(-(-iterations // 5), min(5, -(-iterations // 2)))
         replica.iterate(iterations - late)
         earlier = replica.variance()
         replica.iterate(late)

@@ -57,6 +57,13 @@ class Description:
         return [*self.points[0], "sample", *self.columns]
 
 
+def _forget_unused_limits(options: dict[str, Any]) -> None:
+    """Format 1 kept limits that `verify` ignored under its method. They are now refused, so it keeps their defaults."""
+    if options.get("method", "auto") not in ("auto", "elimination"):
+        options["max_operations"] = 1e11
+        options["tolerance"] = options["tolerance"] if options["method"] == "bracket" else 1e-5
+
+
 def read_description(folder: Path) -> Description:
     path = folder / _DESCRIPTION
     try:
@@ -64,6 +71,8 @@ def read_description(folder: Path) -> Description:
         if (version := fields.pop("format")) not in range(1, FORMAT + 1):
             raise InputError(f"{path}: has format {version}, and this version of ksatgraph reads 1 to {FORMAT}")
         description = Description(**fields)
+        if version == 1:
+            _forget_unused_limits(description.options)
         for goal, point in zip(description.goals, description.points, strict=True):
             whole(f"{path}: a goal", goal, 0, MAX_SAMPLES)
             [float(point[name]) for name in description.points[0]]

@@ -61,11 +61,11 @@ class Header:
 
     @cached_property
     def plain(self) -> list[str]:
-        return [re.sub(r"[\W_]|^unnamed: 0$", "", name.lower()) for name in self.names]
+        return [re.sub(r"[\W_]", "", name.lower()) for name in self.names]
 
     @property
     def indexed(self) -> bool:
-        return self.plain[0] == ""
+        return self.names[0] in ("", "Unnamed: 0")
 
     def find(self, usual: str) -> list[int]:
         """The columns that have one of the usual names, in their order."""
@@ -153,10 +153,9 @@ class Table:
             framed = own.indexed and len(own.names) > 1 and (body.codes[:, 0] != EMPTY).all()
             if named <= set(own.names) if named else is_usual or short or framed:
                 self.header, self._first_line = Header([""] * short + own.names), int(head.lines[row]) + 1
-                self.skipped += some_lines(head.lines[:row], "a title") + some_lines(
-                    head.lines[row : row + 1], "the header"
-                )
                 self.skipped += some_lines(self._first_comments[self._first_comments < head.lines[row]], "comments")
+                self.skipped += some_lines(head.lines[:row], "a title")
+                self.skipped += some_lines(head.lines[row : row + 1], "the header")
                 self.head, self.width = body, max(self.width, int(head.widths[row]) + short)
                 return
             if not named and head.widths[row] == self.width and np.isin(head.codes[row, 0], later):
@@ -188,7 +187,8 @@ class Table:
         joined = used[marked.codes[:, 1]]
         bare = {marked.names[code].lstrip("#%/") for code in marked.codes[:, 0].tolist()}
         numbered = all(map(is_number, itertools.compress(others.names, others.uses(0))))
-        if bare <= known or numbered or (len(marked) <= _MOST_PREAMBLE and not joined.any()):
+        remarks = not joined.any() and (numbered or len(marked) <= _MOST_PREAMBLE)
+        if remarks or bare <= known or (numbered and all(map(is_number, bare))):
             return False
         if bare & known or (len(bare) < 3 and self.header is None):
             self.fail(

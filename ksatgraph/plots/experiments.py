@@ -13,6 +13,7 @@ from ksatgraph.cavity.uniqueness import boundary_gap
 from ksatgraph.experiments.entropies import entropy_samples
 from ksatgraph.experiments.experiment import Report
 from ksatgraph.experiments.limits import bethe_limit
+from ksatgraph.formula.ensembles import rounded_clauses
 from ksatgraph.ising.block_theory import sbm_optimum
 from ksatgraph.plots.curves import traced
 from ksatgraph.plots.style import GREY, colour, finish, label, panels, points
@@ -53,7 +54,11 @@ def _theory(axes: Any, rows: list[Row], swept: str, limit: Callable[[Row], float
     """A limit along the swept parameter: a level, a value for each whole number, or a curve."""
     x = _column(rows, swept)
     if swept == "n" or len(x) == 1:
-        axes.axhline(limit(rows[0]), linewidth=1, **style)
+        levels = list(map(limit, rows))
+        if np.ptp(levels) > 0:
+            axes.hlines(levels, x / 1.1, x * 1.1, linewidth=1, **style)
+        else:
+            axes.axhline(levels[0], linewidth=1, **style)
     elif swept in ("k", "depth"):
         whole = range(int(x.min()), int(x.max()) + 1)
         axes.plot(whole, [limit(rows[0] | {swept: value}) for value in whole], linewidth=1, **style)
@@ -62,7 +67,13 @@ def _theory(axes: Any, rows: list[Row], swept: str, limit: Callable[[Row], float
 
 
 def _bethe(name: str) -> Callable[[Row], float]:
-    return lambda row: getattr(bethe_limit(row["d"], row["k"], row.get("beta")), name)
+    """At the density that is really sampled, which a fixed number of clauses rounds."""
+
+    def limit(row: Row) -> float:
+        d = row["k"] * rounded_clauses(row["n"], row["d"], row["k"]) / row["n"] if "m" in row else row["d"]
+        return getattr(bethe_limit(d, row["k"], row.get("beta")), name)
+
+    return limit
 
 
 def _against(

@@ -336,3 +336,9 @@ def test_without_flock_a_run_works_and_a_lock_left_behind_is_named(tmp_path, mon
         ks.verify(**SMALL, samples=9, out=tmp_path)
     Path(str(refusal.value).rpartition("delete ")[2]).unlink()
     assert ks.verify(**SMALL, samples=9, out=tmp_path).finished
+
+
+def test_a_released_run_with_a_limit_that_was_ignored_extends_without_it(tmp_path):
+    shutil.copytree(RELEASED / "verify-bracket", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "run.json").write_text((tmp_path / "run.json").read_text().replace("100000000000.0", "5.0"))
+    assert ks.verify(**CALLS["verify-bracket"][1], samples=4, out=tmp_path, workers=1).finished

@@ -73,6 +73,11 @@ READ = {
     "semicolon at the end": lines("{u} {v};"),
     "hashtags": lines("#t{u},#t{v}"),
     "hashtags first": "source,target\n" + lines("#t{u},#t{v}"),
+    "symbols": lines("{u} {v}")
+    .replace("\n", "x\n")
+    .replace(" ", "x,")
+    .replace("\n0x,", "\n☺,")
+    .replace("0x,", "☺,", 1),
     "commented out": "#0 9\n" + lines("{u} {v}") + "#5 33\n",
     "joined": "from,to\n" + lines("{u},{v}", EDGES[:9]) + "from,to\n" + lines("{u},{v}", EDGES[9:]),
     "columns in another order": "weight,target,source\n" + lines("{w},{v},{u}"),

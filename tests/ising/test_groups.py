@@ -28,7 +28,7 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*list(MODELS)[:-1], pytest.param(list(MODELS)[-1], marks=pytest.mark.slow)])
 def test_learning_comes_within_a_hundredth_of_bp_that_knows_everything(name):
     sizes, affinity = MODELS[name]
     model = ks.sbm_generate(20_000, sizes=sizes, affinity=affinity, seed=1)
