@@ -16,9 +16,9 @@ _HEADINGS = (
     "target dst dest destination targetid targetnode tonodeid tonode to node2 nodeb id2 vertex2 v2 v j head end",
 )
 _COMPARED_COLUMNS = 4
-_MOSTLY = 0.95
-_DEBRIS = re.compile(r"^[(\[{][^)\]}]*$|^[^(\[{]*[)\]}][,;]?$|^(--|->|\*\w+)$")
-_LIST = re.compile(r"[\s,;|]+")
+_MOSTLY, _FEWEST_LISTED = 0.95, 5
+_DEBRIS = re.compile(r"^[(\[{][^)\]}]*$|^[^(\[{]*[)\]}][,;]?$|^(:?--+:?|->|\*\w+)$|^(node|edge)def>")
+_LIST, _BRACKETS = re.compile(r"['\s,;|]+"), "[](){}'"
 _EXACT = "--exact-names reads every name as it stands"
 
 
@@ -77,9 +77,10 @@ def _check_columns(table: Table, rows: Rows, columns: list[int]) -> None:
     ragged = (
         len(np.unique(rows.widths[rows.widths > 1])) > 1 and (used[2] & (used[0] | used[1])).any() and not table.header
     )
+    apart = not usual and not table.header and not all(map(is_number, itertools.compress(rows.names, used[2])))
     if numbering or keyed:
         table.fail(rows.lines[0], f"its first column may only number the rows; {advice.format(2, 3)}")
-    if constant or ragged or (len(rows) > 4 and shared[best] > min(0.6, max(0.2, 2 * usual))):
+    if constant or ragged or apart or (len(rows) > 4 and shared[best] > min(0.6, max(0.2, 2 * usual))):
         table.fail(rows.lines[0], f"more than two of its columns may hold nodes; {advice.format(*best)}")
 
 
@@ -96,7 +97,7 @@ def _check_not_all_pairs(table: Table, rows: Rows, columns: list[int]) -> None:
 
 
 def _is_zero(name: str) -> bool:
-    return as_whole(name) == "0" or name.lower() in ("", "false")
+    return (is_number(name) and not float(name.replace(",", "."))) or name.lower() in ("", "false")
 
 
 def _check_no_counts(table: Table, rows: Rows) -> None:
@@ -123,6 +124,19 @@ def _check_no_counts(table: Table, rows: Rows) -> None:
         table.fail(line, f"may give the graph's size; --skip {line} leaves it out, and --skip {line - 1} reads it")
 
 
+def _check_no_list_of_nodes(table: Table, rows: Rows) -> None:
+    """Some formats first give each node a row with its label, and then the edges."""
+    first, second = rows.codes[:, 0], rows.codes[:, 1]
+    listed = int(np.argmax(np.bincount(rows.codes[:, :2].ravel())[second] > 1))
+    if (
+        _FEWEST_LISTED <= listed < len(rows)
+        and len(np.unique(first[:listed])) == listed
+        and np.isin(rows.codes[listed:, :2], first[:listed]).all()
+    ):
+        line = rows.lines[listed] - 1
+        table.fail(rows.lines[0], f"may start a list of nodes; --skip {line} leaves that out, and --skip 0 reads it")
+
+
 def _check_names(table: Table, rows: Rows, codes: np.ndarray, names: list[str]) -> None:
     """Refuse names that are more likely debris, lists or misspellings than nodes."""
 
@@ -136,7 +150,11 @@ def _check_names(table: Table, rows: Rows, codes: np.ndarray, names: list[str]) 
     for name in filter(_DEBRIS.search, text):
         fail(name, f"{name!r} looks like a piece of another format, or of a name that needs quotes")
     known, several = set(names), [name for name in text if _LIST.search(name)]
-    lists = [name for name in several if all(part in known or part.isdecimal() for part in _LIST.split(name))]
+    lists = [
+        name
+        for name in several
+        if all(part in known or part.isdecimal() for part in _LIST.split(name.strip(_BRACKETS)))
+    ]
     if 2 * len(lists) > len(several) and (len(lists) > 1 or len(lists) == len(text)):
         fail(lists[0], f"{lists[0]!r} may be a list of nodes, which --format adjlist reads")
     for name in filter(has_lost_digits, names):
@@ -179,6 +197,8 @@ def _rows_of_edges(table: Table, columns: Columns | None) -> tuple[Rows, np.ndar
         _check_not_matrix(table, rows)
     if len(rows) and not (table.header or table.trusted):
         _check_no_counts(table, rows)
+    if len(rows) and not table.trusted:
+        _check_no_list_of_nodes(table, rows)
     table.check_widths(rows, ", or give --format adjlist for lists of neighbours")
     if chosen is None:
         _check_not_all_pairs(table, rows, places)

@@ -9,6 +9,7 @@ SURE_COMMENT = re.compile(r"(#+|%+|//+)($|[\s=*-])|```|%%")
 """How a comment starts, and no name that is written bare."""
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"\d{1,3}[.,]\d{3}")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PUNCTUATION = " ;,:'\""
 # From 12 digits on, spreadsheets write a number with an exponent and drop its last digits.
@@ -26,20 +27,20 @@ def is_fraction(name: str) -> bool:
 
 def as_whole(name: str) -> str | None:
     """The digits of a whole number that was written as ``7.0`` or ``1e+05``; None if it is none, or has lost digits."""
-    if not is_fraction(name):
-        return name if is_number(name) else None
+    if not is_fraction(name) or _THOUSANDS.fullmatch(name):
+        return name if name.lstrip("+-").isdecimal() else None
     value = float(name.replace(",", "."))
     return str(int(value)) if abs(value) < _LARGEST_SAFE and value.is_integer() else None
 
 
 def has_lost_digits(name: str) -> bool:
-    return "e" in name.lower() and is_number(name) and abs(float(name.replace(",", "."))) >= _LARGEST_SAFE
+    return "e+" in name.lower() and is_number(name) and abs(float(name.replace(",", "."))) >= _LARGEST_SAFE
 
 
 def plain_spelling(name: object) -> str:
     """What is left without case, padding, stray punctuation and a number's form."""
     text = " ".join(unicodedata.normalize("NFKC", str(name)).strip(_PUNCTUATION).casefold().split())
-    text = as_whole(text) or text
+    text = as_whole(text) or re.sub(r"(?<=\d)[.,]000$", "", text)
     return text.lstrip("0") or "0" if text.isdecimal() else text
 
 

@@ -84,6 +84,8 @@ READ = {
     "names with commas": lines('"Doe, {u}","Doe, {v}"'),
     "names with quotes": lines('"a ""{u}""" "a ""{v}"""'),
     "names with brackets": lines("f({u})\tf({v})"),
+    "thousands": lines('"{U}","{V}"').replace('"34"', '"1,000"').replace('"33"', '"1,001"').replace('"1"', '"0"'),
+    "hexadecimal": lines("{u}e{u}99f {v}e{v}99f").replace("e199f", "e199"),
     "long names": lines("https://example.org/{u}#top https://example.org/{v}#top"),
     "tabs and spaces": lines("{u}\t{v}", EDGES[:50]) + lines("{u} {v}", EDGES[50:]),
 }
@@ -117,6 +119,11 @@ SETTLED = {
     "size first, from 1": (f"{N} {N} {M}\n" + lines("{U} {V}"), "--skip 1", {"skip": 1}),
     "size first, weights": (f"{N} {M}\n" + lines("{u} {v} {w}"), "--skip 1", {"skip": 1}),
     "nodes first": (f"{N}\n" + lines("{u} {v}"), "--skip 1", {"skip": 1}),
+    "nodes listed first": (
+        "".join(f"{u} name{u}\n" for u in GRAPH) + "#\n" + lines("{u} {v}"),
+        "--skip 35",
+        {"skip": 35},
+    ),
     "unusual header": ("ego,alter\n" + lines("n{u},n{v}"), "--skip 1", {"skip": 1}),
     "pandas' header on text": ("0,1\n" + lines("n{u},n{v}"), "--skip 1", {"skip": 1}),
     "title with a number": ("Graph 1\n" + lines("{u} {v}"), "--skip 1", {"skip": 1}),
@@ -152,6 +159,13 @@ REFUSED = {
     "DOT": "graph G {\n" + lines("{u} -- {v};") + "}\n",
     "missing values": lines("{u},{v}") + "3,NA\n",
     "totals": "from,to,weight\n" + lines("n{u},n{v},1") + "Total,,78\n",
+    "lists in brackets": neighbours('{},"[{}]"', ", "),
+    "Markdown": "| from | to |\n|---|---|\n" + lines("| n{u} | n{v} |"),
+    "names with commas, between spaces": lines("Doe{u},Jo{u} Doe{v},Jo{v}"),
+    "GDF": "nodedef>name VARCHAR\n"
+    + "".join(f"n{u}\n" for u in GRAPH)
+    + "edgedef>a VARCHAR,b VARCHAR\n"
+    + lines("n{u},n{v}"),
     "a last line": lines("{u} {v}") + "END\n",
     "one column padded": lines("{u:02} {v}"),
     "one column in capitals": lines("n{u} N{v}"),

@@ -3,11 +3,10 @@
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import networkx as nx
 import numpy as np
-from scipy.special import expit
 
 from ksatgraph._support.errors import InputError, real, refuse_unused, whole
 from ksatgraph._support.files import FilePath
@@ -16,14 +15,12 @@ from ksatgraph.graphs.files import write_table
 from ksatgraph.graphs.labels import nodes_beyond
 from ksatgraph.graphs.simple import SimpleGraph
 from ksatgraph.ising.block_model import MAX_GROUPS
-from ksatgraph.ising.channels import Channel, as_channel
+from ksatgraph.ising.channels import Channel
 from ksatgraph.ising.communities.choice import with_best_number, with_groups
 from ksatgraph.ising.communities.fitting import Fit, Fitter
 from ksatgraph.ising.communities.half_edges import HalfEdges
-from ksatgraph.ising.communities.scoring import score
-from ksatgraph.ising.communities.side import ReportedLabels, Side
-
-Labels = Mapping[Any, Hashable]
+from ksatgraph.ising.communities.labelling import Labels, group_names, scored, side_of
+from ksatgraph.ising.communities.side import ReportedLabels
 
 MAX_MESSAGE_ENTRIES = 1_000_000_000
 
@@ -77,89 +74,8 @@ class Recovery:
         write_table(path, ("node", "label", "posterior"), zip(self.nodes, self.labels.values(), sureness, strict=True))
 
 
-def _group_names(side: Labels | np.ndarray | None) -> list[Hashable]:
-    """The names that side labels give the groups, in order. Of one label, the other is its opposite."""
-    if not isinstance(side, Mapping) or not side:
-        return [] if side is None or isinstance(side, Mapping) else [0, 1]
-    names = set(side.values())
-    whole("the number of different side labels", len(names), 1, MAX_GROUPS)
-    for usual in ([0, 1], ["0", "1"]):
-        if names <= set(usual):
-            return list(usual)
-    return [
-        *sorted(names, key=lambda name: (len(str(name)) if str(name).isdecimal() else 0, str(name))),
-        *["other"] * (len(names) < 2),
-    ]
-
-
-def _by_position(values: Any, n: int, what: str) -> np.ndarray:
-    array = np.asarray(values)
-    if array.shape != (n,) or (array.dtype.kind == "f" and np.isnan(array).any()):
-        raise InputError(f"{what} must be a dict of labels, or an array with an entry for each of the {n} nodes")
-    return array
-
-
 def _with_nodes(graph: SimpleGraph, isolated: list[Hashable]) -> SimpleGraph:
     return graph.renamed([*graph.nodes, *isolated]) if isolated else graph
-
-
-def _noise_of(survey: Channel | str) -> float:
-    """The share of reported labels that are wrong."""
-    channel = as_channel(survey)
-    if len(informative := channel.crossovers[channel.crossovers < 0.5]) > 1:
-        raise InputError("labels as side information need a bec or bsc survey; for another, pass the log-odds")
-    if isinstance(survey, str) and survey.lower().startswith("bsc:") and float(survey[4:]) > 0.5:
-        raise InputError("labels that are wrong more often than not: swap them, and give a crossover below 1/2")
-    return float(informative[0]) if len(informative) else 0.5
-
-
-def _side_of(
-    side: Labels | np.ndarray | None,
-    survey: Channel | str | None,
-    names: list[Hashable],
-    nodes: Sequence[Hashable],
-    rank: np.ndarray,
-) -> Side | None:
-    """None if it says nothing."""
-    if side is None:
-        return None
-    if not isinstance(side, Mapping):
-        refuse_unused("on log-odds, which hold their own noise", survey=survey)
-        odds = _by_position(np.asarray(side, float), len(nodes), "side")
-        known = np.flatnonzero(odds)
-        return Side(rank[known], np.column_stack([expit(-odds[known]), expit(odds[known])])) if len(known) else None
-    labels, noise = _numbered(side, names, nodes), None if survey is None else _noise_of(survey)
-    known = np.flatnonzero(labels >= 0)
-    return (
-        ReportedLabels(rank[known], labels[known], len(names), noise)
-        if len(known) and (noise, len(names)) != (0.5, 2)
-        else None
-    )
-
-
-def _numbered(labels: Labels, names: Sequence[Hashable], nodes: Sequence[Hashable]) -> np.ndarray:
-    """The position of each node's label among the names, or -1."""
-    number = {name: position for position, name in enumerate(names)}
-    return np.fromiter((number[labels[node]] if node in labels else -1 for node in nodes), np.int64, len(nodes))
-
-
-def _scored(
-    memberships: np.ndarray, nodes: Sequence[Hashable], truth: Labels | np.ndarray, named: list[Hashable]
-) -> tuple[float, list[Hashable]]:
-    """The accuracy, and each group's true label. Groups that side information ``named`` must keep their names."""
-    if isinstance(truth, Mapping):
-        kinds = list(dict.fromkeys(truth.values()))
-        true = _numbered(truth, kinds, nodes)
-    else:
-        values, true = np.unique(_by_position(truth, len(nodes), "truth"), return_inverse=True)
-        kinds = [0, 1] if values.tolist() == [-1, 1] else values.tolist()
-    whole("the number of different true labels", len(kinds), 1, 100_000)
-    named = named if len(set(named) - set(kinds) - {"other"}) <= (len(kinds) < 2) else []
-    named = [name for name in named if name != "other" or name in kinds]
-    order = list(dict.fromkeys([*named, *kinds]))
-    true = np.array([*map(order.index, kinds), -1])[true]
-    accuracy, matching = score(memberships[true >= 0], true[true >= 0], len(order), len(named))
-    return accuracy, [order[own] if own >= 0 else None for own in matching]
 
 
 def _mean_affinities(fit: Fit) -> tuple[float, float]:
@@ -235,7 +151,7 @@ def sbm_recover(
         raise InputError("give both a and b, or neither")
     if (survey is not None or local is not None) and side is None:
         raise InputError("a survey, or the local algorithm, needs side information")
-    names = _group_names(side)
+    names = group_names(side)
     fewest = max(2, len(names))
     sought = groups if groups == "auto" else whole("groups", fewest if groups is None else groups, fewest, MAX_GROUPS)
     if (local is not None or isinstance(side, np.ndarray | Sequence)) and sought != 2:
@@ -260,7 +176,7 @@ def sbm_recover(
         simple = _with_nodes(simple, nodes_beyond(simple, side, "the side information"))
     unseen = nodes_beyond(simple, truth, "the truth") if isinstance(truth, Mapping) else []
     layout = HalfEdges.of(simple)
-    observed = _side_of(side, survey, names, simple.nodes, layout.rank)
+    observed = side_of(side, survey, names, simple.nodes, layout.rank)
     fitter = Fitter(layout, observed, given, equal_sizes, most, generator(seed))
     fit = _infer(fitter, sought, fewest, local, degree_corrected)
 
@@ -270,7 +186,7 @@ def sbm_recover(
     numbers = (number for number in itertools.count() if number not in names and str(number) not in names)
     found = (*names, *itertools.islice(numbers, fit.q - len(names)))
     accuracy, matching = (
-        (None, None) if truth is None else _scored(memberships, simple.nodes, truth, names if observed else [])
+        (None, None) if truth is None else scored(memberships, simple.nodes, truth, names if observed else [])
     )
     a, b = given or _mean_affinities(fit)
     return Recovery(
