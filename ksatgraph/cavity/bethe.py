@@ -20,7 +20,7 @@ from ksatgraph.cavity.thresholds import first_moment_bound, second_moment_bound
 from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
 from ksatgraph.laws.grid import Grid, GridLaw
 from ksatgraph.laws.law import Law
-from ksatgraph.laws.population import MAX_ITERATIONS, SIZE
+from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, Replicas
 
 METHODS = ("grid", "population")
 TOLERANCE, FINEST_TOLERANCE = 1e-10, 1e-12
@@ -29,9 +29,9 @@ _ROUNDING, _DUST, _USABLE = 1e-13, 1e-13, 1e-6
 # times what comparison with the series in d / 4^k shows, for k from 12 to 64.
 _DUST_PER_CLAUSE, _ROUNDING_PER_CLAUSE, _DUSTY_EXTENT = 1e-15, 3e-17, 100.0
 _MAX_STEPS, _MEMORY = 300, 8
-_POPULATION_ITERATIONS = (25, 100, 400)
-# The least at which the errors cover in scripts/calibrate.py.
-_SETTLING_TIMES, _TAIL_MEMBERS, _DRIFT_ERRORS = 3, 0.2, 5.5
+_POPULATION_ITERATIONS = (25, 45, 100, 400)
+# The loosest at which the errors cover in scripts/calibrate.py.
+_UNSETTLED, _TAIL_MEMBERS, _DRIFT_ERRORS = 27, 0.2, 5.5
 
 
 @dataclass(frozen=True)
@@ -131,12 +131,11 @@ def _by_grid(model: Model, tolerance: float) -> BetheEntropy:
     return BetheEntropy(model.k, model.d, model.beta, value, error, *terms, "grid", evaluation.detail[1], converged)
 
 
-def _by_population(model: Model, size: int, iterations: int, seed: int, workers: int | None) -> BetheEntropy:
-    replicas = population.bethe_by_population(model, size, iterations, seed, workers)
+def _of_replicas(model: Model, replicas: Replicas, size: int, iterations: int, seed: int) -> BetheEntropy:
     drift = sample_mean(replicas.rows[:, population.DRIFT], gaussian=True)
     # In hard 2-SAT the tail settles by only d / 2 a step, long after the variance has, and few members carry it.
     rate = 1 - model.d / 2 if (model.k, model.beta) == (2, math.inf) else math.inf
-    slow = iterations * rate < _SETTLING_TIMES or replicas.members * rate**2 < _TAIL_MEMBERS
+    slow = math.sqrt(size) * math.exp(-2 * iterations * rate) > _UNSETTLED or replicas.members * rate**2 < _TAIL_MEMBERS
     converged = (
         abs(drift.value) <= _DRIFT_ERRORS * drift.error and not replicas.rows[:, population.FROZEN].any() and not slow
     )
@@ -193,8 +192,14 @@ def bethe_entropy(
         return _by_grid(model, real("tolerance", TOLERANCE if tolerance is None else tolerance, FINEST_TOLERANCE))
     refuse_unused("with a population, whose size sets its error", tolerance=tolerance)
     seed, size = resolve_seed(seed), SIZE if size is None else size
-    for count in _POPULATION_ITERATIONS if iterations is None else [whole("iterations", iterations, 1, MAX_ITERATIONS)]:
-        if (result := _by_population(model, size, count, seed, workers)).converged:
+    counts = _POPULATION_ITERATIONS if iterations is None else (whole("iterations", iterations, 1, MAX_ITERATIONS),)
+    for count in counts:
+        replicas = population.bethe_by_population(model, size, count, seed, workers)
+        # Marginals that have run off to 0 or 1 spoil the value, and more iterations would spoil it further.
+        frozen = replicas.rows[:, population.FROZEN].any()
+        if count == counts[0] or not frozen:
+            result = _of_replicas(model, replicas, size, count, seed)
+        if frozen or result.converged:
             break
     return result
 

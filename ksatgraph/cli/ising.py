@@ -31,7 +31,7 @@ def _show_rows(fields: dict[str, Any], as_json: bool, columns: tuple[str, ...]) 
     if loose:
         note("so near the threshold the iteration does not settle, and only bounds on the accuracy are known")
     if any(math.isnan(row["error"]) for row in fields["rows"]):
-        note("where converged is no, the population reached no fixed point, and its values have no error")
+        note("where converged is no, the population has not settled or misses a rare survey, so it has no error")
 
 
 @options.command("broadcast --degree poisson:3 --delta 0.05:0.25:0.05 --survey bec:0.9")

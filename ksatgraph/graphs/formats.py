@@ -117,7 +117,8 @@ def read_matrix_market(text: str) -> SimpleGraph:
     if entries > 2 * len(data):
         raise InputError(f"announces {entries:,} entries, more than it can hold")
     return _of_matrix(
-        list(map(str, range(1, rows + 1))), *sparse.coo_array(matrices.mmread(io.BytesIO(data))).nonzero()
+        list(map(str, range(1, rows + 1))),
+        *sparse.coo_array(matrices.mmread(io.BytesIO(data), spmatrix=False)).nonzero(),
     )
 
 

@@ -13,13 +13,13 @@ from ksatgraph.ising.arithmetic import Lattice, Sampled
 from ksatgraph.ising.channels import PERFECT, TRIVIAL, Channel, as_channel, bsc
 from ksatgraph.ising.degradation import degradation_metric
 from ksatgraph.ising.operators import POINTS, DegreeLaw, Operator, TreeOperator
-from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, replicate
+from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, replica_size, replicate
 
 TOLERANCE = 2e-5
 _MOST_POINTS, _MAX_STEPS, _MOST_WORK = 2**17, 20_000, 2**28
 _START_SHARE = 0.9
 _LOOSEST_SHARE = 0.05
-_POPULATION_STEPS = 2000
+_POPULATION_STEPS, _FEWEST_SURVEYED = 2000, 2
 _METRIC_PARTS = 150
 
 
@@ -103,6 +103,14 @@ def _between(operator: Operator, lower: Channel, upper: Channel, steps: int, tol
     )
 
 
+def _surveys_reach(operator: Operator, members: int) -> bool:
+    """Below the threshold all information comes from surveys, so a replica must meet some in each step."""
+    if not operator.has_survey or operator.growth > 1:
+        return True
+    fresh = operator(TRIVIAL)
+    return bool(members * fresh.weights[fresh.crossovers < 0.5].sum() >= _FEWEST_SURVEYED)
+
+
 def _by_population(
     operator: Operator, leaves: Channel, steps: int, settled: bool, size: int, seed: int, workers: int | None
 ) -> Reconstruction:
@@ -155,9 +163,9 @@ def reconstruction(
         steps = (
             depth or settle(operator, leaves, Lattice(True, POINTS // 4, operator.anchor), 1e-6, _POPULATION_STEPS)[1]
         )
-        settled = depth is not None or steps < _POPULATION_STEPS
+        settled = (depth is not None or steps < _POPULATION_STEPS) and _surveys_reach(operator, replica_size(size)[1])
         return _by_population(operator, leaves, steps, settled, size, resolve_seed(seed), workers)
-    points = POINTS if tolerance < 1e-3 else POINTS // 8
+    points = POINTS if tolerance <= 1e-3 else POINTS // 8
     while True:
         ends = (
             enclose(operator, points, tolerance / 200) if depth is None else _to_depth(operator, leaves, depth, points)

@@ -129,9 +129,9 @@ def _lattices(effort: float) -> Iterator[Trial]:
         yield from (
             Trial(name, getattr(result, name), result.error, getattr(truth, name)) for name in ("accuracy", "entropy")
         )
-    for degree, growth in itertools.product((2, 3, 50), (1.02, 1.5)):
+    for degree, growth, tolerance in itertools.product((2, 3, 50), (1.02, 1.5), (1e-3, 3e-3)):
         model = f"poisson:{degree}", float(expit(-2 * math.atanh(math.sqrt(growth / degree))))
-        truth, result = ks.broadcast(*model, tolerance=1e-6), ks.broadcast(*model, tolerance=1e-3)
+        truth, result = ks.broadcast(*model, tolerance=1e-6), ks.broadcast(*model, tolerance=tolerance)
         yield from (
             Trial(name, getattr(result, name), result.error, getattr(truth, name)) for name in ("accuracy", "entropy")
         )
@@ -155,6 +155,7 @@ CASES = [
     *(_bethe(d == 1e-4, d=d, size=10_000) for d in (1e-6, 1e-4, 1e-3, 0.03, 1.3, 9)),
     *(_bethe(d=d, size=1000) for d in (0.01, 1.3, 6, 11)),
     *(_bethe(k=2, d=d, size=size) for d in (1e-4, 1.5, 1.9, 1.97) for size in (1000, 20_000)),
+    _bethe(k=2, d=1.9, size=300_000),
     _bethe(d=4.5, size=20_000, iterations=2),
     *(_bethe(d=9, size=20_000, iterations=count) for count in (6, 8, 12)),
     _bethe(d=30, beta=1, size=5000),
@@ -165,7 +166,7 @@ CASES = [
     *(_broadcast(degree="poisson:3", delta=delta, size=size) for delta in (0.01, 0.2) for size in (1000, 20_000)),
     _broadcast(degree="regular:20", delta=0.1, size=2000),
     _broadcast(True, degree="poisson:0.001", delta=0.1, depth=2, size=1000),
-    _broadcast(degree="regular:2", delta=0.2, survey="bec:0.999", size=2000),
+    *(_broadcast(degree="regular:2", delta=0.2, survey=f"bec:{share}", size=2000) for share in (0.985, 0.999)),
     Case("bethe_entropy", "against finer grids", False, _bethe_against_finer),
     Case("bethe_entropy", "against the series for large k", False, _bethe_against_series, quick=True),
     Case("bethe_entropy", "k=2, near d=2", False, _bethe_near_two),

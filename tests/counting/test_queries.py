@@ -165,7 +165,7 @@ def test_a_formula_out_of_reach_is_refused_and_pointed_to_bracket(n, cause):
 def test_stored_sparse_formulas_give_their_expected_counts(inputs):
     for row in csv.DictReader((inputs / "sparse" / "expected.csv").read_text().splitlines()):
         formula = ks.read_dimacs(inputs / "sparse" / row["file"])
-        if formula.m < 3.5 * formula.n:
+        if formula.m < (3.5 if search.is_installed() else 1.6) * formula.n:
             assert ks.log_partition(formula) == pytest.approx(float(row["log_z"]), abs=1e-9)
             assert ks.count_models(formula) % 2147483647 == int(row["count_mod_2147483647"])
 

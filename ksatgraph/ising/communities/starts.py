@@ -31,7 +31,7 @@ def _clustered(features: np.ndarray, q: int, graph: HalfEdges, rng: np.random.Ge
     )
     some = some + rng.normal(0, 1e-3, some.shape)
     with warnings.catch_warnings(action="ignore"):
-        runs = [kmeans2(some, min(q, len(some)), minit="++", seed=rng)[0] for _ in range(_RESTARTS)]
+        runs = [kmeans2(some, min(q, len(some)), minit="++", rng=rng)[0] for _ in range(_RESTARTS)]
     return vq(features, min(runs, key=lambda centres: np.sum(vq(some, centres)[1] ** 2)))[0]
 
 
