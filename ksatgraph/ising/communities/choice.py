@@ -99,8 +99,7 @@ def _best_number(fitter: Fitter, first: int, fewest: int, most: int, corrected: 
     """Go up from ``first``, or else down, while the evidence less its price rises."""
 
     def score(q: int) -> float:
-        fit = fitter.rough(q, corrected)
-        return fit.evidence - fitter.price(q) if fit.detectable else -fitter.price(q)
+        return fitter.rough(q, corrected).evidence - fitter.price(q)
 
     q = first
     for step in (1, -1):

@@ -121,7 +121,7 @@ class Fitter:
         """Each node has only its own side information."""
         fit = self.nothing(q, False)
         if self.side:
-            fit.memberships[self.side.nodes] = (said := self.side.likelihoods(q)) / said.sum(axis=1, keepdims=True)
+            fit.memberships[self.side.nodes] = self.side.beliefs(q)
         return replace(fit, detectable=self.side is not None)
 
     def _two_equal_state(self, corrected: bool) -> TwoEqualGroups:

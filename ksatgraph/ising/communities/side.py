@@ -17,6 +17,11 @@ class Side:
     def likelihoods(self, q: int) -> np.ndarray:
         return self._likelihoods
 
+    def beliefs(self, q: int) -> np.ndarray:
+        """In the groups of ``nodes``, from this information alone."""
+        likelihoods = self.likelihoods(q)
+        return likelihoods / likelihoods.sum(axis=1, keepdims=True)
+
     def learn(self, memberships: np.ndarray) -> float:
         """Return how far the noise moved, given the beliefs of ``nodes``."""
         return 0.0

@@ -35,8 +35,8 @@ def _clustered(features: np.ndarray, q: int, graph: HalfEdges, rng: np.random.Ge
     return vq(features, min(runs, key=lambda centres: np.sum(vq(some, centres)[1] ** 2)))[0]
 
 
-def softened(labels: np.ndarray, q: int) -> np.ndarray:
-    return (1 - _SURENESS) / q + _SURENESS * np.eye(q)[labels]
+def _softened(beliefs: np.ndarray) -> np.ndarray:
+    return (1 - _SURENESS) / beliefs.shape[1] + _SURENESS * beliefs
 
 
 def aligned(beliefs: np.ndarray, side: Side | None) -> np.ndarray:
@@ -45,8 +45,7 @@ def aligned(beliefs: np.ndarray, side: Side | None) -> np.ndarray:
         return beliefs
     from scipy.optimize import linear_sum_assignment
 
-    said = side.likelihoods(beliefs.shape[1])
-    agreement = (said / said.sum(axis=1, keepdims=True)).T @ beliefs[side.nodes]
+    agreement = side.beliefs(beliefs.shape[1]).T @ beliefs[side.nodes]
     return beliefs[:, linear_sum_assignment(agreement, maximize=True)[1]]
 
 
@@ -73,14 +72,14 @@ def spectral_starts(
         choices.append(by_degree)
     if vectors.shape[1] >= q:
         choices.append(_standard(vectors / np.sqrt(degrees)))
-    return (softened(_clustered(features, q, graph, rng), q) for features in choices)
+    return (_softened(np.eye(q)[_clustered(features, q, graph, rng)]) for features in choices)
 
 
 def side_start(graph: HalfEdges, side: Side, q: int) -> np.ndarray:
     """Each node's own side information."""
     beliefs = np.full((graph.n, q), 1 / q)
-    beliefs[side.nodes] = (said := side.likelihoods(q)) / said.sum(axis=1, keepdims=True)
-    return _SURENESS * beliefs + (1 - _SURENESS) / q
+    beliefs[side.nodes] = side.beliefs(q)
+    return _softened(beliefs)
 
 
 def split_starts(
