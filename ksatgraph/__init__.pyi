@@ -28,13 +28,15 @@ from .cavity.uniqueness import boundary_gap as boundary_gap
 from .cavity.uniqueness import uniqueness_threshold as uniqueness_threshold
 from .counting.bounds.bracket import Bracket as Bracket
 from .counting.bounds.bracket import bracket as bracket
-from .counting.elimination.planner import Plan as Plan
+from .counting.elimination.costs import Plan as Plan
 from .counting.forests import tree_bp as tree_bp
+from .counting.prepared import Prepared as Prepared
+from .counting.prepared import joint_marginals as joint_marginals
+from .counting.prepared import prepare as prepare
 from .counting.queries import Count as Count
 from .counting.queries import Samples as Samples
 from .counting.queries import count as count
 from .counting.queries import count_models as count_models
-from .counting.queries import joint_marginals as joint_marginals
 from .counting.queries import log_partition as log_partition
 from .counting.queries import marginals as marginals
 from .counting.queries import plan as plan

@@ -42,6 +42,19 @@ class Budget:
             return int(SAFE_SHARE * free_memory())
         return min(self.requested_memory, free_memory())
 
+    def renewed(self) -> "Budget":
+        """The same limits, for a job that begins now."""
+        return Budget(self.timeout, self.requested_memory, self.workers)
+
+    @contextmanager
+    def enclosing(self) -> Iterator[None]:
+        """Around jobs with budgets of their own, which then also end with this one."""
+        token = _watcher.set(self)
+        try:
+            yield
+        finally:
+            _watcher.reset(token)
+
     def seconds_left(self) -> float:
         return self._deadline - working_clock()
 

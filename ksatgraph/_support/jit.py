@@ -19,6 +19,9 @@ int64 = cast(Callable[[Any], int], np.int64)
 """Widens a constant or a narrow integer in a kernel, so that what it is passed to is compiled only once."""
 
 
+_HELPER = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
 @functools.cache
 def _source_digest() -> bytes:
     digest = hashlib.sha256()
@@ -58,8 +61,12 @@ def helper(function: Function) -> Function:
 
     Only kernels may call it. It cannot return an array.
     """
-    options = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
+    return cast(Function, numba.njit(**_HELPER)(function))  # type: ignore[call-overload]
+
+
+def inlined(function: Function) -> Function:
+    """A `helper` that is always copied into its caller, so that a loop over a constant argument is unrolled."""
+    return cast(Function, numba.njit(**_HELPER, forceinline=True)(function))  # type: ignore[call-overload]
 
 
 class _CompilerWatch(event.Listener):

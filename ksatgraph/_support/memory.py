@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 
 from ksatgraph._support.errors import InputError, real
@@ -30,6 +31,8 @@ _VERSION_1 = _GroupFiles(
     ("total_active_file", "total_inactive_file"),
 )
 _VERSION_2 = _GroupFiles("sys/fs/cgroup", "memory.max", "memory.current", ("active_file", "inactive_file"))
+
+_CACHE_LINE = 64
 
 
 def _text(path: Path) -> str:
@@ -91,3 +94,9 @@ def format_size(size: float) -> str:
     """
     power = sum(size >= 1000**exponent for exponent in range(1, len(_UNITS) + 1))
     return f"{size / 1000**power:.3g} {_UNITS[power - 1].upper() if power else ''}B"
+
+
+def aligned_empty(entries: int, dtype: type = float) -> np.ndarray:
+    """An array that begins at a cache line, so that no vector lies across two. Pages come as they are touched."""
+    array = np.empty(entries + _CACHE_LINE, dtype)
+    return array[-array.__array_interface__["data"][0] % _CACHE_LINE // array.itemsize :][:entries]

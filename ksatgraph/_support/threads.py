@@ -2,8 +2,9 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from ksatgraph._support.errors import whole
@@ -12,6 +13,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 MAX_WORKERS = 1024
+_WINDOW = 512
 
 
 @functools.cache
@@ -43,3 +45,26 @@ def thread_map(function: Callable[[Item], Outcome], items: Iterable[Item], worke
     if workers == 1:
         return [function(item) for item in items]
     return list(_pool(workers, os.getpid()).map(function, items))
+
+
+def unfold(function: Callable[[Item], tuple[Outcome, list[Item]]], first: Item, workers: int) -> Iterator[Outcome]:
+    """Apply a function that gives an outcome and further items, until none is left.
+
+    Outcomes come in an order that does not depend on the workers. The newest items go first, so that few wait.
+    """
+    outcome, waiting = function(first)
+    yield outcome
+    window: deque[tuple[Item, Future[tuple[Outcome, list[Item]]] | None]] = deque()
+    try:
+        while waiting or window:
+            while waiting and len(window) < _WINDOW:
+                item = waiting.pop()
+                window.append((item, _pool(workers, os.getpid()).submit(function, item) if workers > 1 else None))
+            item, future = window.popleft()
+            outcome, more = future.result() if future else function(item)
+            waiting += more
+            yield outcome
+    finally:
+        for _, future in window:
+            if future:
+                future.cancel()

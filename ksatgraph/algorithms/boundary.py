@@ -11,7 +11,7 @@ import numpy as np
 
 from ksatgraph._support.errors import InputError, inverse_temperature, whole
 from ksatgraph._support.jit import kernel
-from ksatgraph.algorithms.trees import Rooted, pass_downward, pass_upward, root_forest
+from ksatgraph.algorithms.trees import Rooted, fixed_log_weights, pass_downward, pass_upward, root_forest
 from ksatgraph.formula.clauses import Clauses
 from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
 
@@ -124,6 +124,6 @@ def extremal_boundary(formula: nx.Graph, root: Any, depth: int, *, beta: float |
         )
     tau, types = _tau_plus(formula.arrays, rooted)
     imposed = tau * (rooted.depths == depth)
-    passes = [pass_upward(formula.arrays, rooted, sign * imposed, beta) for sign in (0, 1, -1)]
+    passes = [pass_upward(formula.arrays, rooted, fixed_log_weights(sign * imposed), beta) for sign in (0, 1, -1)]
     free, plus, minus = (math.exp(weights[position, 0] - np.logaddexp(*weights[position])) for weights, _ in passes)
     return ExtremalBoundary(root, depth, free, plus, minus, formula, rooted, tau, types, passes[1])

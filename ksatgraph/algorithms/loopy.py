@@ -5,7 +5,7 @@ grouped by width, with a row of a table for each place in the clause.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import networkx as nx
@@ -17,7 +17,7 @@ from ksatgraph._support.progress import progress_bar
 from ksatgraph.algorithms.residual import residual_of
 from ksatgraph.algorithms.trees import forest_marginals, rooted_if_forest
 from ksatgraph.formula.clauses import Clauses, literal_rows
-from ksatgraph.formula.factor_graph import ByNode, FactorGraph, Literal, as_factor_graph
+from ksatgraph.formula.factor_graph import ByNode, FactorGraph, Literal, weighted
 
 MAX_ITERATIONS = 1000
 _BLOCK = 256
@@ -119,7 +119,7 @@ def _sweep(
 class Messages:
     """The state of BP. It turns to logarithms, which are slower, if a product of messages nears underflow."""
 
-    def __init__(self, clauses: Clauses, beta: float, damping: float, tolerance: float) -> None:
+    def __init__(self, clauses: Clauses, log_weights: np.ndarray, beta: float, damping: float, tolerance: float) -> None:
         self.beta, self.damping, self.tolerance = beta, damping, tolerance
         rows, widths = literal_rows(clauses.literals).astype(np.uint32), np.diff(clauses.starts)
         self.rows = [
@@ -127,8 +127,12 @@ class Messages:
             for width in np.flatnonzero(np.bincount(widths))
         ]
         self.literals = [(table >> 1, (table & 1).astype(np.uint8)) for table in self.rows]
-        self.messages, self.odds = [np.ones(table.shape) for table in self.rows], np.ones(clauses.n)
-        self.in_logarithms = False
+        self.when_false, log_odds = log_weights[:, ::-1].ravel(), log_weights[:, 1] - log_weights[:, 0]
+        self.in_logarithms = bool(np.abs(log_odds).max(initial=0) > -math.log(_SMALLEST))
+        if self.in_logarithms:
+            self._use_logarithms([np.zeros(table.shape) for table in self.rows])
+        else:
+            self.messages, self.odds = [np.ones(table.shape) for table in self.rows], np.exp(log_odds)
 
     def sweep(self) -> bool:
         """Update every message once, and say whether any moved by more than the tolerance, relatively."""
@@ -144,8 +148,8 @@ class Messages:
         return moved
 
     def _use_logarithms(self, messages: list[np.ndarray]) -> None:
-        """``weights`` is the sum of each literal's messages."""
-        self.messages, self.in_logarithms, self.weights = messages, True, np.zeros(2 * len(self.odds))
+        """``weights`` is the sum of each literal's messages and of its own weight when false."""
+        self.messages, self.in_logarithms, self.weights = messages, True, self.when_false.copy()
         for rows, own in zip(self.rows, messages, strict=True):
             self.weights += np.bincount(rows.ravel(), own.ravel(), len(self.weights))
 
@@ -203,6 +207,7 @@ def belief_propagation(
     formula: nx.Graph,
     *,
     assume: Iterable[Literal] = (),
+    weights: Mapping[Literal, float] | None = None,
     beta: float | None = None,
     damping: float = 0.0,
     tolerance: float = 1e-10,
@@ -212,12 +217,12 @@ def belief_propagation(
 
     ``damping`` is the share of the old message that an update keeps. Unit clauses are propagated first. Without
     ``max_iterations`` there are at most 1,000 sweeps, and a forest of any depth gets its fixed point in two: one
-    from the leaves and one back.
+    from the leaves and one back. ``weights`` change the formula's own, as in `FactorGraph.with_weights`.
 
     >>> belief_propagation(FactorGraph.from_clauses([[1, 2]])).marginals.round(4).tolist()
     [0.6667, 0.6667]
     """
-    formula, beta = as_factor_graph(formula), inverse_temperature(beta)
+    formula, beta = weighted(formula, weights), inverse_temperature(beta)
     if real("damping", damping) >= 1:
         raise InputError(f"damping must be below 1, not {damping:g}")
     tolerance = real("tolerance", tolerance)
@@ -225,11 +230,13 @@ def belief_propagation(
     if (residual := residual_of(formula, formula.numbers_of_literals(assume), beta)) is None:
         return Beliefs(-math.inf, True, 0, None)
     rest = FactorGraph(residual.clauses)
+    log_weights = np.zeros((rest.n, 2)) if residual.log_weights is None else residual.log_weights
     if max_iterations is None and (rooted := rooted_if_forest(rest)):
         moving, iterations = False, 2
-        log_z, marginals = forest_marginals(rest, rooted, np.zeros(rest.n, np.int8), beta)
+        log_z, marginals = forest_marginals(rest, rooted, log_weights, beta)
     else:
-        messages, moving, iterations = Messages(residual.clauses, beta, float(damping), tolerance), True, 0
+        messages = Messages(residual.clauses, log_weights, beta, float(damping), tolerance)
+        moving, iterations = True, 0
         with progress_bar("belief propagation", most, "sweep") as bar:
             while moving and iterations < most:
                 moving, iterations = messages.sweep(), iterations + 1

@@ -1,17 +1,20 @@
 """What is left of a formula once assumptions, unit clauses and unused variables are dealt with."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ksatgraph._support.jit import kernel
 from ksatgraph.algorithms.assignment import propagate_units, restrict, values_of
-from ksatgraph.formula.clauses import Clauses
+from ksatgraph.formula.clauses import Clauses, row_literals
 from ksatgraph.formula.factor_graph import FactorGraph
+from ksatgraph.formula.question import Question
 
 NOTHING_ASSUMED = np.zeros(0, np.int32)
+BITS_TAKEN = np.r_[0.0, -np.log2(1 - 0.5 ** np.arange(1, 60))]
+"""What a clause of each width takes from log2 Z, by the first moment."""
 
 
 @dataclass(frozen=True)
@@ -19,26 +22,38 @@ class Residual:
     """What engines and Belief Propagation work on: no clause is empty or a tautology, and every variable occurs.
 
     Its variable ``i + 1`` is at position ``variables[i]`` of the original. ``values`` holds the original's
-    fixed variables, ``free`` counts those in no clause, and ``violated`` the soft clauses already false.
+    fixed variables, and ``free`` counts those in no clause that are not hidden by a projection. ``log_factor`` is
+    log Z of the original less log Z of the residual, and ``log_terms`` the sum of the sizes of what was added up for it.
+
+    With weights other than 0 and 1, ``priors`` has for each original variable the logarithms of its weights when true
+    and false, scaled to add up to 1; a hidden variable's are both 0. ``shown`` says which of the residual's variables
+    are projected on, and is None if all are.
     """
 
     clauses: Clauses
     variables: np.ndarray
     values: np.ndarray
     free: int
-    violated: int
     beta: float
+    log_factor: float
+    log_terms: float
+    priors: np.ndarray | None = None
+    shown: np.ndarray | None = None
 
     @property
-    def log_factor(self) -> float:
-        """log Z of the original less log Z of the residual."""
-        return self.free * math.log(2) - (self.beta * self.violated if self.violated else 0.0)
+    def whole(self) -> bool:
+        """Whether Z is a number of models."""
+        return self.priors is None and self.beta == math.inf
 
-    @property
+    @cached_property
+    def log_weights(self) -> np.ndarray | None:
+        """The ``priors`` of the residual's own variables."""
+        return None if self.priors is None else self.priors[self.variables]
+
+    @cached_property
     def density(self) -> float:
         """The bits that the clauses take from each variable, if they were independent."""
-        widths = np.bincount(np.diff(self.clauses.starts), minlength=1)[1:]
-        return float(-widths @ np.log2(1 - 0.5 ** np.arange(1, len(widths) + 1))) / max(1, self.clauses.n)
+        return _bits_taken(self.clauses.starts) / max(1, self.clauses.n)
 
     @cached_property
     def expected_bits(self) -> float:
@@ -47,13 +62,25 @@ class Residual:
 
     def lift_marginals(self, marginals: np.ndarray) -> np.ndarray:
         lifted = (self.values + 1) / 2
+        if self.priors is not None:
+            lifted = np.where(self.values == 0, np.exp(self.priors[:, 0]), lifted)
         lifted[self.variables] = marginals
         return lifted
 
     def lift_models(self, models: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        lifted = np.where(self.values == 0, rng.integers(0, 2, (len(models), len(self.values)), bool), self.values > 0)
+        shape = len(models), len(self.values)
+        tossed = rng.integers(0, 2, shape, bool) if self.priors is None else rng.random(shape) < np.exp(self.priors[:, 0])
+        lifted = np.where(self.values == 0, tossed, self.values > 0)
         lifted[:, self.variables] = models
         return lifted
+
+
+@kernel
+def _bits_taken(starts: np.ndarray) -> float:
+    total = 0.0
+    for clause in range(len(starts) - 1):
+        total += BITS_TAKEN[min(starts[clause + 1] - starts[clause], len(BITS_TAKEN) - 1)]
+    return total
 
 
 @kernel
@@ -81,10 +108,40 @@ def _compact(n: int, starts: np.ndarray, literals: np.ndarray) -> tuple[np.ndarr
     return variables[:used], starts[: count + 1]
 
 
+def _ruled_out(question: Question) -> np.ndarray:
+    """The literals of weight 0."""
+    assert question.weights is not None
+    zeros = question.weights == 0
+    return row_literals(np.flatnonzero(zeros if question.shown is None else zeros & question.shown[:, None]))
+
+
+def _asked(residual: Residual, question: Question, log_soft: float) -> Residual:
+    """The residual of the plain formula, with weights and a projection."""
+    values, variables = residual.values, residual.variables
+    shown = np.ones(len(values), bool) if question.shown is None else question.shown
+    free = int(np.count_nonzero(shown & (values == 0)) - np.count_nonzero(shown[variables]))
+    terms, priors = np.array([free * math.log(2)]), None
+    if question.weights is not None and not question.is_whole:
+        with np.errstate(divide="ignore"):
+            logs = np.where(shown[:, None], np.log(question.weights), 0.0)
+        totals = np.where(shown, np.logaddexp(logs[:, 0], logs[:, 1]), 0.0)
+        terms, priors = np.choose(values + 1, [logs[:, 1], totals, logs[:, 0]]), logs - totals[:, None]
+    return replace(
+        residual,
+        free=free,
+        log_factor=math.fsum(terms) + log_soft,
+        log_terms=float(np.abs(terms).sum()) - log_soft,
+        priors=priors,
+        shown=None if shown[variables].all() else shown[variables],
+    )
+
+
 def residual_of(formula: FactorGraph, assumed: np.ndarray = NOTHING_ASSUMED, beta: float = math.inf) -> Residual | None:
-    """Simplify a formula under assumed literals. None means that no assignment is left."""
+    """Simplify a formula under assumed literals. None means that no assignment of positive weight is left."""
     formula = formula.constraints
-    n, starts, literals = formula.arrays
+    (n, starts, literals), question = formula.arrays, formula.question
+    if question.weights is not None:
+        assumed = np.concatenate([assumed, -_ruled_out(question)])
     if (values := values_of(assumed, n)) is None:
         return None
     if beta == math.inf and (len(assumed) or _has_unit_clause(starts)):
@@ -95,4 +152,7 @@ def residual_of(formula: FactorGraph, assumed: np.ndarray = NOTHING_ASSUMED, bet
     if violated and beta == math.inf:
         return None
     free = n - len(variables) - int(np.count_nonzero(values))
-    return Residual(Clauses(len(variables), starts, literals), variables, values, free, violated, beta)
+    log_free, log_soft = free * math.log(2), -beta * violated if violated else 0.0
+    clauses = Clauses(len(variables), starts, literals)
+    residual = Residual(clauses, variables, values, free, beta, log_free + log_soft, log_free - log_soft)
+    return residual if question.type == "mc" else _asked(residual, question, log_soft)

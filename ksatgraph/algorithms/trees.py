@@ -70,17 +70,20 @@ def root_forest(formula: FactorGraph, root: int = 0, depth: int = -1, what: str 
     return rooted
 
 
+def fixed_log_weights(values: np.ndarray) -> np.ndarray:
+    """Each variable's when true and when false, if only its value is allowed, or both where that is 0."""
+    return np.where(values[:, None] == np.array([-1, 1], np.int8), -np.inf, 0.0)
+
+
 @kernel
-def pass_upward(formula: Clauses, rooted: Rooted, values: np.ndarray, beta: float) -> tuple[np.ndarray, np.ndarray]:
+def pass_upward(formula: Clauses, rooted: Rooted, own: np.ndarray, beta: float) -> tuple[np.ndarray, np.ndarray]:
     """The recursion (4.2): log Z of each variable's subtree with it true and false, and each clause's message.
 
-    The message is the logarithm of the clause's mean weight when its parent does not satisfy it.
+    ``own`` has the logarithms of each variable's two weights. The message is the logarithm of the clause's mean weight
+    when its parent does not satisfy it.
     """
     _, starts, literals = formula
-    weights, messages = np.zeros((len(values), 2)), np.empty(len(rooted.clauses))
-    for variable, value in enumerate(values):
-        if value:
-            weights[variable, int(value > 0)] = -np.inf
+    weights, messages = own.copy(), np.empty(len(rooted.clauses))
     for position in range(len(messages) - 1, -1, -1):
         clause, parent = rooted.clauses[position], literals[rooted.parents[position]]
         holds, fails = -np.inf, 0.0
@@ -116,12 +119,12 @@ def pass_downward(formula: Clauses, rooted: Rooted, weights: np.ndarray, message
     return marginals
 
 
-def forest_marginals(formula: FactorGraph, rooted: Rooted, values: np.ndarray, beta: float) -> tuple[float, np.ndarray]:
+def forest_marginals(formula: FactorGraph, rooted: Rooted, own: np.ndarray, beta: float) -> tuple[float, np.ndarray]:
     """log Z and all marginals, which mean nothing if Z is 0.
 
     Each variable's weights leave out its children's totals, so log Z is the sum of all the totals.
     """
-    weights, messages = pass_upward(formula.arrays, rooted, values, beta)
+    weights, messages = pass_upward(formula.arrays, rooted, own, beta)
     empty = formula.m - len(rooted.clauses)
     log_z = float(np.logaddexp(*weights.T).sum()) - (empty * beta if empty else 0.0)
     return log_z, pass_downward(formula.arrays, rooted, weights, messages)

@@ -17,7 +17,7 @@ _engine = options.together(
     options.assume,
     options.beta,
     click.option(
-        "--method", type=click.Choice(["auto", "elimination", "search", "ddnnf", "enumeration"]), default="auto"
+        "--method", type=click.Choice(["auto", "elimination", "branching", "search", "ddnnf", "enumeration"]), default="auto"
     ),
     options.timeout,
     click.option("--memory", metavar="SIZE", help="Such as 2G.  [default: half of what is free]"),
@@ -30,9 +30,14 @@ def _count_line(fields: dict[str, Any]) -> str:
     """Without the integer, the digits that log Z vouches for."""
     if "count" in fields or not fields["satisfiable"]:
         return f"c s exact arb int {fields.get('count', 0)}"
-    digits = max(1, 12 - len(str(int(fields["log_z"]))))
-    with decimal.localcontext(prec=20, Emax=decimal.MAX_EMAX):
+    digits = max(1, 12 - len(str(int(abs(fields["log_z"])))))
+    with decimal.localcontext(prec=20, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN):
         return f"c s approx double prec-sci {decimal.Decimal(fields['log_z']).exp():.{digits}e}"
+
+
+def _plan_line(field: tuple[str, Any]) -> str:
+    name, value = field
+    return f"c o {name} {value if isinstance(value, str) else format(value, '.4g')}"
 
 
 def _competition_lines(fields: dict[str, Any]) -> list[str]:
@@ -45,7 +50,7 @@ def _competition_lines(fields: dict[str, Any]) -> list[str]:
     if fields["satisfiable"] is not None:
         lines += [
             f"s {'' if fields['satisfiable'] else 'UN'}SATISFIABLE",
-            "c s type mc",
+            f"c s type {fields['type']}",
             f"c s log10-estimate {fields['log_z'] / math.log(10):.15g}",
             _count_line(fields),
         ]
@@ -57,7 +62,7 @@ def _competition_lines(fields: dict[str, Any]) -> list[str]:
 @click.option("--log", is_flag=True, help="Only log Z, which is several times quicker than the integer.")
 @click.option("--marginals", is_flag=True, help="Each variable's probability of being true.")
 @options.collection("--joint", metavar="VARIABLES", help="The joint law of a few variables.")
-@click.option("--plan", is_flag=True, help="Show what elimination would cost, and stop.")
+@click.option("--plan", is_flag=True, help="Show what elimination or branching would cost, and stop.")
 @click.option("--nnf", metavar="FILE", help="Write the d-DNNF circuit in c2d's format.")
 @options.together(_engine, options.plot)
 def count(
@@ -71,7 +76,7 @@ def count(
     plot: str | None,
     **engine: Any,
 ) -> None:
-    """Count the models of a DIMACS file exactly."""
+    """Count the models of a DIMACS file exactly, with its weights and projection."""
     from gmpy2 import mpz
 
     engine, marginals = given(**engine), marginals or plot is not None
@@ -80,11 +85,13 @@ def count(
     if plan:
         refuse_unused("with --plan, which counts nothing", **{"--joint": joint, "--nnf": nnf, "--plot": plot})
         fields = dataclasses.asdict(ks.plan(formula, exact=not log, marginals=marginals, **engine))
-        show(fields, as_json, lambda: "\n".join(f"c o {name} {value:.4g}" for name, value in fields.items()))
+        show(fields, as_json, lambda: "\n".join(map(_plan_line, fields.items())))
         return
+    if joint:
+        formula.question.refuse(weights=False, projection=True)
     result = ks.count(formula, exact=not log, marginals=marginals, nnf=nnf, **engine)
     fields = {} if result.count is None else {"count": mpz(result.count).digits()}
-    fields |= fields_of(result, "log_z", "satisfiable", "method", *["marginals"] * marginals)
+    fields |= fields_of(result, "type", "log_z", "satisfiable", "method", *["marginals"] * marginals)
     more = []
     if joint and result.log_z == -math.inf:
         fields["joint"] = None
@@ -103,7 +110,7 @@ def count(
 @click.option("--samples", type=INTEGER, default=1)
 @options.together(options.seed, _engine)
 def sample(formula: "ks.FactorGraph", samples: int, seed: int | None, as_json: bool, **engine: Any) -> None:
-    """Draw independent, uniform models, one a line."""
+    """Draw independent models, uniform or by their weights, one a line."""
     result = ks.sample(formula, samples, seed=seed, **given(**engine))
     fields = fields_of(result, "models", "method", "seed")
     show(fields, as_json, lambda: "\n".join(" ".join(map(str, [*model, 0])) for model in fields["models"]))

@@ -1,19 +1,25 @@
 """Exact Belief Propagation on trees and forests."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import networkx as nx
+import numpy as np
 
 from ksatgraph._support.errors import inverse_temperature
 from ksatgraph.algorithms.assignment import values_of
-from ksatgraph.algorithms.trees import forest_marginals, root_forest
-from ksatgraph.counting.queries import Count, count_models
-from ksatgraph.formula.factor_graph import Literal, as_factor_graph
+from ksatgraph.algorithms.trees import fixed_log_weights, forest_marginals, root_forest
+from ksatgraph.counting.queries import Count, count
+from ksatgraph.formula.factor_graph import Literal, weighted
 
 
 def tree_bp(
-    formula: nx.Graph, *, assume: Iterable[Literal] = (), beta: float | None = None, exact: bool = True
+    formula: nx.Graph,
+    *,
+    assume: Iterable[Literal] = (),
+    weights: Mapping[Literal, float] | None = None,
+    beta: float | None = None,
+    exact: bool = True,
 ) -> Count:
     """log Z and all marginals of a forest, and with hard clauses and ``exact`` the count (4.2) as an integer.
 
@@ -23,10 +29,14 @@ def tree_bp(
     >>> tree_bp(FactorGraph.from_clauses([[1, 2, 3], [-3, 4]])).count
     10
     """
-    formula, beta, assume = as_factor_graph(formula).constraints, inverse_temperature(beta), list(assume)
+    formula, beta, assume = weighted(formula, weights).constraints, inverse_temperature(beta), list(assume)
     rooted, values = root_forest(formula), values_of(formula.numbers_of_literals(assume), formula.n)
-    log_z, marginals = (-math.inf, None) if values is None else forest_marginals(formula, rooted, values, beta)
+    with np.errstate(divide="ignore"):
+        log_weights = 0.0 if formula.weights is None else np.log(formula.weights)
+    log_z, marginals = -math.inf, None
+    if values is not None:
+        log_z, marginals = forest_marginals(formula, rooted, fixed_log_weights(values) + log_weights, beta)
     hard, satisfiable = beta == math.inf, log_z > -math.inf
-    models = count_models(formula, assume=assume, method="elimination") if hard and exact else None
+    models = count(formula, assume=assume, method="elimination").count if hard and exact else None
     by_variable = formula.by_variable(marginals) if marginals is not None and satisfiable else None
-    return Count(models, log_z, satisfiable if hard else None, "tree", by_variable)
+    return Count(models, log_z, satisfiable if hard else None, "tree", by_variable, formula.count_type)

@@ -1,5 +1,6 @@
 """Propositions 2.5 to 2.7: what the extensions CPL2 and CPL3 do to log Z."""
 
+import itertools
 import math
 from typing import Unpack
 
@@ -9,7 +10,8 @@ from ksatgraph._support.errors import whole
 from ksatgraph._support.estimates import Rare, controlled_mean
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.pulp import pulp
-from ksatgraph.counting.queries import count, log_partition
+from ksatgraph.counting.prepared import Prepared, prepare
+from ksatgraph.counting.queries import log_partition
 from ksatgraph.experiments.entropies import needing_exact_counts
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, numbered, series
 from ksatgraph.experiments.formulas import Numbers, countable_sizes, draw, ensemble_points
@@ -23,6 +25,8 @@ from ksatgraph.laws.degrees import Poisson
 TAIL_POINTS = (0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 1.0, 1.5, 2.0, 3.0)
 _SIDES = ("clause", "variable")
 _PRONE_SHARE = 1 / 8
+# Seven questions to a prepared formula cost about one count. A smaller ratio would lose digits, and could be 0.
+_MOST_EXPANDED, _LEAST_RATIO = 3, 0.01
 
 
 def _log_product(clauses: np.ndarray, marginals: np.ndarray) -> float:
@@ -40,6 +44,28 @@ def _approximation(side: str, new: np.ndarray, marginals: np.ndarray) -> float:
     return float(np.logaddexp.reduce(sides))
 
 
+def _chance_to_hold(prepared: Prepared, log_z: float, clauses: np.ndarray) -> float:
+    """That a model of the base formula satisfies some clauses, by inclusion and exclusion."""
+    rows = (-clauses).tolist()
+    violated = (chosen for size in range(1, len(rows) + 1) for chosen in itertools.combinations(rows, size))
+    return 1 + sum(
+        (-1) ** len(chosen) * math.exp(prepared.log_partition(assume=itertools.chain(*chosen)) - log_z)
+        for chosen in violated
+    )
+
+
+def _extended_log_z(prepared: Prepared, log_z: float, side: str, new: np.ndarray, formula: FactorGraph) -> float:
+    """From the prepared base formula, unless that takes many terms or they nearly cancel."""
+    cases = [new] if side == "clause" else [new[sign * new[:, -1] > 0, :-1] for sign in (1, -1)]
+    if log_z == -math.inf:
+        return log_z
+    if prepared.has_plan and max(map(len, cases)) <= _MOST_EXPANDED:
+        ratio = sum(_chance_to_hold(prepared, log_z, clauses) for clauses in cases)
+        if ratio > _LEAST_RATIO:
+            return log_z + math.log(ratio)
+    return log_partition(formula, workers=1) if len(new) else log_z + math.log(len(cases))
+
+
 def _pulp_bound(base: FactorGraph, side: str, new: np.ndarray) -> float:
     """Section 6.1: satisfy each new clause by an old literal, and bound the cost by Lemma 2.8."""
     chosen: set[int] = set()
@@ -52,7 +78,8 @@ def _pulp_bound(base: FactorGraph, side: str, new: np.ndarray) -> float:
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
     """Averages over the extensions of one base formula, which is the independent unit, and the first by itself."""
     base, k = draw(point, rng), point["k"]
-    counted = count(base, exact=False, marginals=True, workers=1)
+    prepared = prepare(base, workers=1)
+    counted = prepared.count(exact=False, marginals=True)
     halves = np.full(base.n, 0.5)
     marginals = np.asarray(counted.marginals) if counted.satisfiable else halves
     extensions = [extend(base, point["d"], k, rng) for _ in range(point["extensions"])]
@@ -62,9 +89,7 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
         for coupled in extensions:
             formula = coupled.with_clauses if side == "clause" else coupled.with_variable
             new = formula.arrays.literals[len(base.arrays.literals) :].reshape(-1, k)
-            log_z = (
-                log_partition(formula, workers=1) if len(new) else counted.log_z + (formula.n - base.n) * math.log(2)
-            )
+            log_z = _extended_log_z(prepared, counted.log_z, side, new, formula)
             ratio = max(log_z, 0) - max(counted.log_z, 0)
             approximation = max(counted.log_z + _approximation(side, new, marginals), 0) - max(counted.log_z, 0)
             killed = counted.log_z > log_z == -math.inf

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -13,18 +13,14 @@ from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.residual import NOTHING_ASSUMED, residual_of
 from ksatgraph.counting.bounds.bracket import TOLERANCE, bracket
-from ksatgraph.counting.choice import METHODS, can_search, check_method
-from ksatgraph.counting.elimination.engine import Elimination, OutOfReach
-from ksatgraph.counting.elimination.tree import predicted_seconds
-from ksatgraph.counting.enumeration import Enumeration
+from ksatgraph.counting.choice import METHODS, check_method, engine_within
+from ksatgraph.counting.engines.base import OutOfReach
 from ksatgraph.counting.queries import log_partition
 from ksatgraph.experiments.experiment import Columns, Point
 from ksatgraph.experiments.formulas import Numbers, countable_sizes, draw, ensemble_points
 from ksatgraph.formula.factor_graph import FactorGraph
 
 MAX_OPERATIONS = 1e11
-_SEARCHED_BITS, _SEARCHED_VARIABLES = 45, 200
-_REFUTATION_SECONDS = 0.2
 _WORK_PER_VARIABLE = 5000
 
 
@@ -61,8 +57,7 @@ def needing_exact_counts() -> Iterator[None]:
     try:
         yield
     except OutOfReach as error:
-        hint = "" if can_search() else ", or for dense formulas run  pip install pyganak"
-        raise LimitError(f"out of reach: this experiment needs exact counts; choose a smaller -n{hint}") from error
+        raise LimitError("out of reach: this experiment needs exact counts; choose a smaller -n") from error
 
 
 def _exact(formula: FactorGraph, point: Point, beta: float) -> float | None:
@@ -72,23 +67,8 @@ def _exact(formula: FactorGraph, point: Point, beta: float) -> float | None:
         return None if method == "bracket" else log_partition(formula, method=method, workers=1)
     if (residual := residual_of(formula, NOTHING_ASSUMED, beta)) is None:
         return -math.inf
-    budget, limit = Budget(workers=1), point["max_operations"]
-    elimination = Elimination(residual, budget)
-    elimination.planner.improve(ceiling=predicted_seconds(limit, 0, 0))
-    others_apply = method == "auto" and beta == math.inf and limit >= MAX_OPERATIONS
-    if (
-        others_apply
-        and can_search()
-        and elimination.planner.seconds > 1
-        and residual.clauses.n <= _SEARCHED_VARIABLES
-        and residual.expected_bits <= _SEARCHED_BITS
-    ):
-        with suppress(OutOfReach):
-            return log_partition(formula, workers=1)
-    if elimination.planner.operations <= limit:
-        return elimination.log_partition() + residual.log_factor
-    dense = beta == math.inf and residual.density > 0.5
-    return -math.inf if dense and Enumeration(residual, budget).attempt(_REFUTATION_SECONDS, 0) else None
+    engine = engine_within(residual, method, Budget(workers=1), point["max_operations"])
+    return None if engine is None else engine.log_partition() + residual.log_factor
 
 
 def measure_entropy(point: Point, rng: np.random.Generator) -> dict[str, float]:

@@ -11,18 +11,15 @@ from ksatgraph._support.errors import InputError
 from ksatgraph._support.files import FilePath, display_name, read_bytes, writing
 from ksatgraph.formula import dimacs_bytes as scanner
 from ksatgraph.formula.clauses import Clauses
+from ksatgraph.formula.dimacs_question import DIRECTIVE, QuestionReader, pattern, question_lines
 from ksatgraph.formula.factor_graph import FactorGraph, as_factor_graph
 from ksatgraph.formula.limits import MAX_CLAUSES, MAX_LITERALS, MAX_VARIABLES
 from ksatgraph.formula.names import Numbered
 
-_GAP = rb"[ \t,;]"
 _LINE = re.compile(rb"[^\r\n]*")
 _TOKEN = re.compile(rb"[^\s,;]{1,30}")
-_HEADER = re.compile(rb"p_+cnf_+(\d{1,30})_+(\d{1,30})(?=[\s,;]|\Z)".replace(b"_", _GAP), re.IGNORECASE)
-_PROBLEM_LINE = re.compile(rb"p_+\w*(cnf|sat|edge|col)\w*\b".replace(b"_", _GAP), re.IGNORECASE)
-_OTHER_QUESTION = re.compile(
-    rb"c_+(t_+(?!mc(_|$))[a-z]{0,3}mc\b|p_+(weight|show)\b|ind(_+\d+)+_*$)|w_+-?\d".replace(b"_", _GAP), re.IGNORECASE
-)
+_HEADER = pattern(rb"p_+cnf_+(\d{1,30})_+(\d{1,30})(?=[\s,;]|\Z)")
+_PROBLEM_LINE = pattern(rb"p_+\w*(cnf|sat|edge|col)\w*\b")
 _CLAUSES_PER_WRITE = 2**16
 
 
@@ -36,13 +33,14 @@ class _Reader:
         self.title: int | None = None
         self.numbers = np.empty(min(len(text) // 2 + 1, MAX_LITERALS + MAX_CLAUSES + 1), np.int32)
         self.count = 0
+        self.question = QuestionReader(text, self.fail)
 
     def fail(self, position: int, cause: str) -> NoReturn:
         line_feeds, returns, both = (self.text.count(end, 0, position) for end in (b"\n", b"\r", b"\r\n"))
         raise InputError(f"{self.name}, line {line_feeds + returns - both + 1}: {cause}")
 
-    def quote(self, pattern: re.Pattern[bytes], position: int) -> str:
-        match = pattern.match(self.text, position, position + 60)
+    def quote(self, extent: re.Pattern[bytes], position: int) -> str:
+        match = extent.match(self.text, position, position + 60)
         return repr(match.group().decode(errors="replace").strip() if match else "")
 
     def scan(self) -> int:
@@ -67,17 +65,18 @@ class _Reader:
     def read_line(self, position: int, is_comment: bool) -> int:
         """Deal with a line that is no clause, and return where to go on."""
         end = next(_LINE.finditer(self.text, position)).end()
-        if _OTHER_QUESTION.match(self.text, position, end):
-            if not self.plain:
+        if DIRECTIVE.match(self.text, position, end):
+            if (after := end if self.plain else self.question.read(position)) is None:
                 self.fail(
                     position,
-                    f"{self.quote(_LINE, position)} asks for a weighted, projected or algebraic count; "
-                    "--plain ignores such lines and counts all models",
+                    f"cannot read {self.quote(_LINE, position)}: a weight is 'c p weight LITERAL NUMBER 0', a projection "
+                    "'c p show VARIABLES 0', and the type mc, wmc, pmc or pwmc; --plain counts all models",
                 )
-        elif header := _HEADER.match(self.text, position):
+            return max(after, end)
+        if header := _HEADER.match(self.text, position):
             self.read_header(header)
             return header.end()
-        elif _PROBLEM_LINE.match(self.text, position, end):
+        if _PROBLEM_LINE.match(self.text, position, end):
             self.fail(position, f"expected 'p cnf VARIABLES CLAUSES', found {self.quote(_LINE, position)}")
         elif not is_comment:
             if self.header or self.count or self.text.count(b"\n", 0, position) > 1000:
@@ -114,7 +113,7 @@ class _Reader:
         if len(starts) == m + 2 and starts[-1] == starts[-2]:
             starts = starts[:-1]
         if self.ignore_header:
-            n = max(n, int(np.abs(literals).max(initial=0)))
+            n = max(n, int(np.abs(literals).max(initial=0)), min(self.question.largest, MAX_VARIABLES))
         elif len(starts) != m + 1:
             self.fail(
                 self.header_position,
@@ -128,17 +127,19 @@ def read_dimacs(path: FilePath, *, ignore_header: bool = False, plain: bool = Fa
     """Read a formula from a file, which may be ``-`` or end in ``.gz``, ``.xz`` or ``.bz2``.
 
     ``ignore_header`` accepts a header that disagrees with the body. ``plain`` passes over weights and
-    projections. Raises `InputError`, naming the file and line, for anything that cannot be read safely.
+    a projection, which otherwise become the formula's. Raises `InputError`, naming the file and line, for anything that cannot be read safely.
     """
     text = read_bytes(path)
     if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{display_name(path)}: is UTF-16; save it as UTF-8 or ASCII")
-    return FactorGraph.from_arrays(_Reader(text, display_name(path), ignore_header, plain).read())
+    reader = _Reader(text, display_name(path), ignore_header, plain)
+    clauses = reader.read()
+    return FactorGraph.from_arrays(clauses, question=reader.question.question(clauses.n))
 
 
 def write_dimacs(formula: nx.Graph, path: FilePath) -> None:
-    """Write a formula, with its graph attributes and any variable names of its own in comments."""
-    formula = as_factor_graph(formula)
+    """Write a formula, with its weights, projection, graph attributes and any variable names of its own in comments."""
+    formula = as_factor_graph(formula, weights=True, projection=True)
     # A fixed first word keeps a user's text out of the place where a directive is read.
     comments = [f"ksatgraph {key} = {value!r}" for key, value in formula.graph.items()]
     if not isinstance(formula.variable_names, Numbered):
@@ -146,6 +147,9 @@ def write_dimacs(formula: nx.Graph, path: FilePath) -> None:
     n, starts, literals = formula.arrays
     with writing(path) as file:
         file.write("".join(f"c {' '.join(comment.split())}\n" for comment in comments).encode())
-        file.write(f"p cnf {n} {formula.m}\n".encode())
+        kind = f"c t {formula.count_type}\n" * (formula.count_type != "mc")
+        file.write(f"{kind}p cnf {n} {formula.m}\n".encode())
+        for lines in question_lines(formula.question):
+            file.write(lines.encode())
         for first in range(0, formula.m, _CLAUSES_PER_WRITE):
             file.write(scanner.format_clauses(starts[first : first + _CLAUSES_PER_WRITE + 1], literals).data)

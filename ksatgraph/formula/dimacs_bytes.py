@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.jit import helper, int64, kernel
 
 _TAB, _LINE_FEED, _RETURN, _END_OF_FILE, _SPACE = 9, 10, 13, 26, 32
 _HASH, _PERCENT, _PLUS, _COMMA, _MINUS, _ZERO, _NINE, _SEMICOLON, _UPPER_C, _LOWER_C = b"#%+,-09;Cc"
@@ -84,6 +84,20 @@ def split_at_zeros(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return starts, literals
 
 
+@helper
+def put_number(text: np.ndarray, end: int, number: int) -> int:
+    """Write a number of 32 bits so that it ends before ``end``. Return where it begins."""
+    value, position = np.uint32(abs(number)), end
+    while value or position == end:
+        position -= 1
+        text[position] = _ZERO + value % np.uint32(10)
+        value //= np.uint32(10)
+    if number < 0:
+        position -= 1
+        text[position] = _MINUS
+    return position
+
+
 @kernel
 def format_clauses(starts: np.ndarray, literals: np.ndarray) -> np.ndarray:
     """One line of text for each clause, filled from the end because digits come last first."""
@@ -95,12 +109,5 @@ def format_clauses(starts: np.ndarray, literals: np.ndarray) -> np.ndarray:
         for entry in range(starts[clause + 1] - 1, starts[clause] - 1, -1):
             position -= 1
             text[position] = _SPACE
-            value = np.uint32(abs(literals[entry]))
-            while value:
-                position -= 1
-                text[position] = _ZERO + value % np.uint32(10)
-                value //= np.uint32(10)
-            if literals[entry] < 0:
-                position -= 1
-                text[position] = _MINUS
+            position = put_number(text, position, int64(literals[entry]))
     return text[position:]

@@ -9,9 +9,10 @@ import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ksatgraph._support.errors import InputError
+from ksatgraph._support.errors import InputError, real
 from ksatgraph.formula.clauses import Clauses, Occurrences, drop_repeats, occurrences_of, pack, read_only
 from ksatgraph.formula.names import Names, Numbered, in_natural_order, names_at, names_from
+from ksatgraph.formula.question import PLAIN, Question, question_of, weights_of
 from ksatgraph.formula.views import Attributes, NodeMapping, refuse_change
 
 if TYPE_CHECKING:
@@ -35,7 +36,8 @@ class FactorGraph(nx.Graph):
 
     Variables are the nodes ``1, ..., n`` and clauses the nodes ``"c1", ..., "cm"``, unless the formula came
     from a graph with other names. Nodes have ``kind`` ("variable" or "clause") and ``bipartite`` (0 or 1).
-    Edges have ``sign``: +1, -1, or 0 where a clause holds both literals of the variable.
+    Edges have ``sign``: +1, -1, or 0 where a clause holds both literals of the variable. In a weighted formula
+    each variable also has ``weights``, when true and when false, and in a projected one ``shown``.
 
     >>> formula = FactorGraph.from_clauses([[1, -2], [2, 3]], n=4)
     >>> formula.n, formula.m, formula.edges[2, "c1"]["sign"]
@@ -59,18 +61,21 @@ class FactorGraph(nx.Graph):
         attributes: Mapping[str, Any] | None = None,
         tautologies: np.ndarray = _NO_POSITIONS,
         names: tuple[Names, Names] | None = None,
+        question: Question = PLAIN,
     ) -> None:
         """Wrap arrays that are known to be valid. Users call the ``from_`` methods."""
         if not isinstance(arrays, Clauses):
             raise InputError("build a FactorGraph with from_clauses, from_networkx or from_pysat")
         self._arrays = Clauses(arrays.n, read_only(arrays.starts), read_only(arrays.literals))
         self._tautologies = read_only(tautologies)
+        self._question = question if question is PLAIN else Question(*(x if x is None else read_only(x) for x in question))
         self.variable_names, self.clause_names = names or (Numbered(arrays.n), Numbered(arrays.m, CLAUSE_PREFIX))
         self.graph = dict(attributes or {})
         self.__networkx_cache__: dict[str, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FactorGraph, (self.arrays, self.graph, self.tautologies, (self.variable_names, self.clause_names))
+        names = self.variable_names, self.clause_names
+        return FactorGraph, (self.arrays, self.graph, self.tautologies, names, self.question)
 
     def __repr__(self) -> str:
         return f"FactorGraph with {self.n:,} variables and {self.m:,} clauses"
@@ -79,11 +84,16 @@ class FactorGraph(nx.Graph):
 
     @classmethod
     def from_arrays(
-        cls, arrays: Clauses, attributes: Mapping[str, Any] | None = None, names: tuple[Names, Names] | None = None
+        cls,
+        arrays: Clauses,
+        attributes: Mapping[str, Any] | None = None,
+        names: tuple[Names, Names] | None = None,
+        question: Question = PLAIN,
     ) -> "FactorGraph":
         """Take over arrays whose literals are in range but may repeat."""
         kept, tautological = drop_repeats(*arrays)
-        return cls(arrays._replace(literals=arrays.literals[:kept]), attributes, np.flatnonzero(tautological), names)
+        arrays = arrays._replace(literals=arrays.literals[:kept])
+        return cls(arrays, attributes, np.flatnonzero(tautological), names, question)
 
     @classmethod
     def from_clauses(cls, clauses: Iterable[Iterable[int]], n: int | None = None) -> "FactorGraph":
@@ -115,7 +125,8 @@ class FactorGraph(nx.Graph):
             variable, clause = (one, other) if one in number else (other, one)
             lists[clause] += [int(sign) * number[variable]] if sign else [number[variable], -number[variable]]
         names = names_from(variables), names_from(clauses, CLAUSE_PREFIX)
-        return cls.from_arrays(pack(lists.values(), len(variables)), graph.graph, names)
+        question = question_of([graph.nodes[variable] for variable in variables])
+        return cls.from_arrays(pack(lists.values(), len(variables)), graph.graph, names, question)
 
     def to_clauses(self) -> list[list[int]]:
         """The clauses as lists of signed numbers; variable ``i`` is ``variable_names[i - 1]``."""
@@ -128,6 +139,7 @@ class FactorGraph(nx.Graph):
     def to_pysat(self) -> "CNF":
         from pysat.formula import CNF
 
+        as_factor_graph(self)
         cnf = CNF()
         cnf.clauses, cnf.nv = self.to_clauses(), self.n
         return cnf
@@ -135,6 +147,55 @@ class FactorGraph(nx.Graph):
     @property
     def arrays(self) -> Clauses:
         return self._arrays
+
+    @property
+    def question(self) -> Question:
+        return self._question
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """A row for each variable: its weight when true, then when false. None if the formula has no weights."""
+        return self._question.weights
+
+    @property
+    def projection(self) -> list[Hashable] | None:
+        """The variables whose assignments are counted, or None if the formula has no projection."""
+        shown = self._question.shown
+        return None if shown is None else list(names_at(self.variable_names, np.flatnonzero(shown)))
+
+    @property
+    def count_type(self) -> str:
+        """ "mc", or "wmc" with weights, "pmc" with a projection and "pwmc" with both."""
+        return self._question.type
+
+    def _asking(self, question: Question) -> "FactorGraph":
+        return FactorGraph(self.arrays, self.graph, self.tautologies, (self.variable_names, self.clause_names), question)
+
+    def changed_weights(self, weights: Mapping[Literal, float]) -> np.ndarray:
+        """The `weights` that `with_weights` would give."""
+        if not isinstance(weights, Mapping):
+            raise InputError("weights must map literals to numbers, as in {1: 0.3, -1: 0.7}")
+        given = {self.number_of_literal(literal): real("a weight", weight) for literal, weight in weights.items()}
+        return weights_of(given, np.ones((self.n, 2)) if self.weights is None else self.weights)
+
+    def with_weights(self, weights: Mapping[Literal, float]) -> "FactorGraph":
+        """The formula in which a model weighs the product of its literals' weights, which are not negative.
+
+        The negation of a literal that is given alone weighs 1 - w. Other variables keep their weights, at first 1.
+
+        >>> FactorGraph.from_clauses([[1, 2]]).with_weights({1: 0.25}).weights.tolist()
+        [[0.25, 0.75], [1.0, 1.0]]
+        """
+        return self._asking(self._question._replace(weights=self.changed_weights(weights)))
+
+    def with_projection(self, variables: Iterable[Hashable]) -> "FactorGraph":
+        """The formula whose count is of the assignments of these variables that extend to a model."""
+        shown = np.isin(np.arange(self.n), [self.position_of_variable(name) for name in variables])
+        return self._asking(self._question._replace(shown=shown))
+
+    def plain(self) -> "FactorGraph":
+        """The formula without weights or a projection."""
+        return self._asking(PLAIN)
 
     @property
     def tautologies(self) -> np.ndarray:
@@ -174,7 +235,7 @@ class FactorGraph(nx.Graph):
         chosen = np.flatnonzero(kept)
         names = self.variable_names, names_at(self.clause_names, chosen, CLAUSE_PREFIX)
         tautologies = np.flatnonzero(np.isin(chosen, self.tautologies))
-        return FactorGraph(self.arrays.select(chosen), None, tautologies, names)
+        return FactorGraph(self.arrays.select(chosen), None, tautologies, names, self.question)
 
     def part(self, arrays: Clauses, variables: np.ndarray, clauses: np.ndarray) -> "FactorGraph":
         """The graph of some clauses or pieces of clauses, on the variables at these increasing positions."""
@@ -186,6 +247,8 @@ class FactorGraph(nx.Graph):
 
     def number_of_literal(self, literal: Literal) -> int:
         """The signed number that the arrays use for a literal. Raises `InputError` if the formula lacks it."""
+        if type(literal) is int and 0 < abs(literal) <= self._arrays.n and type(self.variable_names) is Numbered:
+            return literal
         if isinstance(literal, numbers.Integral):
             name, sign = abs(int(literal)), 1 if int(literal) > 0 else -1
         elif isinstance(literal, tuple) and len(literal) == 2 and literal[1] in (-1, 1):
@@ -230,11 +293,14 @@ class FactorGraph(nx.Graph):
 
     @cached_property
     def _node(self) -> NodeMapping:
-        return NodeMapping(self.variable_names, self.clause_names, _variable_attributes, _clause_attributes)
+        return NodeMapping(self.variable_names, self.clause_names, self._variable_attributes, _clause_attributes)
 
     @cached_property
     def _adj(self) -> NodeMapping:
         return NodeMapping(self.variable_names, self.clause_names, self._variable_row, self._clause_row)
+
+    def _variable_attributes(self, position: int) -> Attributes:
+        return _VARIABLE if self.count_type == "mc" else Attributes(_VARIABLE | self.question.attributes(position))
 
     def _variable_row(self, position: int) -> dict[Hashable, Attributes]:
         starts, clauses, entries = self.occurrences
@@ -246,10 +312,6 @@ class FactorGraph(nx.Graph):
         _, starts, literals = self.arrays
         own = sorted(literals[starts[position] : starts[position + 1]].tolist(), key=abs)
         return _row((self.variable_names[abs(literal) - 1], literal) for literal in own)
-
-
-def _variable_attributes(position: int) -> Attributes:
-    return _VARIABLE
 
 
 def _clause_attributes(position: int) -> Attributes:
@@ -274,10 +336,17 @@ def _kind(node: Hashable, attributes: Mapping[str, Any]) -> str:
     return kind
 
 
-def as_factor_graph(graph: nx.Graph) -> FactorGraph:
-    """What every public function does with its first argument."""
-    if isinstance(graph, FactorGraph):
-        return graph
-    if isinstance(graph, nx.Graph):
-        return FactorGraph.from_networkx(graph)
-    raise InputError(f"expected a factor graph, not a {type(graph).__name__}; see FactorGraph.from_clauses")
+def as_factor_graph(graph: nx.Graph, *, weights: bool = False, projection: bool = False) -> FactorGraph:
+    """What every public function does with its first argument. It says whether it honours weights and a projection."""
+    if not isinstance(graph, FactorGraph):
+        if not isinstance(graph, nx.Graph):
+            raise InputError(f"expected a factor graph, not a {type(graph).__name__}; see FactorGraph.from_clauses")
+        graph = FactorGraph.from_networkx(graph)
+    graph.question.refuse(weights=not weights, projection=not projection)
+    return graph
+
+
+def weighted(graph: nx.Graph, weights: Mapping[Literal, float] | None, *, projection: bool = False) -> FactorGraph:
+    """`as_factor_graph` for a function that takes ``weights``."""
+    formula = as_factor_graph(graph, weights=True, projection=projection)
+    return formula if weights is None else formula.with_weights(weights)

@@ -108,7 +108,7 @@ def _draw(
 
 def draw_formula(formula: nx.Graph, centres: Iterable[Hashable] = ()) -> Figure:
     """A formula, or a large one's neighbourhood of some variables. A tree with a ``root`` attribute hangs from it."""
-    formula = as_factor_graph(formula)
+    formula = as_factor_graph(formula, weights=True, projection=True)
     root = formula.graph.get("root") if formula.graph.get("root") in formula else None
     chosen = [formula.variable_names[formula.position_of_variable(name)] for name in centres]
     return _draw(formula, chosen or [root] * (root is not None), str(formula), root=None if chosen else root)
@@ -116,7 +116,7 @@ def draw_formula(formula: nx.Graph, centres: Iterable[Hashable] = ()) -> Figure:
 
 def draw_marginals(formula: nx.Graph, marginals: Any) -> Figure:
     """Variables coloured by their probability of being true."""
-    formula, scale = as_factor_graph(formula), ScalarMappable(Normalize(0, 1), "cividis")
+    formula, scale = as_factor_graph(formula, weights=True), ScalarMappable(Normalize(0, 1), "cividis")
 
     def fill(node: Hashable) -> Any:
         position = formula.variable_names.position(node)

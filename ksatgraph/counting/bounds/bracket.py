@@ -1,7 +1,7 @@
 """`bracket`: how hard to try, and when to stop."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import networkx as nx
@@ -12,9 +12,9 @@ from ksatgraph._support.errors import Interrupted, LimitError, inverse_temperatu
 from ksatgraph._support.progress import progress_bar
 from ksatgraph.algorithms.residual import Residual, residual_of
 from ksatgraph.counting.bounds.core import ROUNDING
-from ksatgraph.counting.bounds.tightening import Enclosure
-from ksatgraph.counting.elimination.engine import Elimination
-from ksatgraph.formula.factor_graph import Literal, as_factor_graph
+from ksatgraph.counting.bounds.tightening import Enclosure, magnitude
+from ksatgraph.counting.choice import cheap_engine
+from ksatgraph.formula.factor_graph import Literal, weighted
 
 TOLERANCE, TIMEOUT = 1e-5, 60.0
 _FIRST_THRESHOLD, _LAST_THRESHOLD = 0.05, 1e-17
@@ -61,10 +61,11 @@ class _Search:
         return self.exact[0] if self.exact else self.enclosure.log_partition() if self.enclosure else self._trivial()
 
     def _trivial(self) -> tuple[float, float]:
-        """Every assignment weighs at most 1, and at least what it would if it violated every clause."""
+        """The clauses leave of each assignment's weight at most all, and at least what violating them all does."""
         residual = self.residual
-        free, worst = residual.clauses.n * math.log(2) + residual.log_factor, residual.beta * residual.clauses.m
-        slack = ROUNDING * (len(residual.values) + abs(residual.log_factor))
+        free = residual.clauses.n * math.log(2) * (residual.priors is None) + residual.log_factor
+        worst = residual.beta * residual.clauses.m if residual.clauses.m else 0.0
+        slack = ROUNDING * (len(residual.values) + magnitude(residual))
         return free - worst * (1 + ROUNDING) - slack, free + slack
 
     def marginals(self) -> np.ndarray:
@@ -83,20 +84,15 @@ class _Search:
         )
 
     def count_if_cheap(self) -> None:
-        """Elimination adds only positive numbers, so its relative error is at most one rounding an operation."""
+        """Our engines add only positive numbers, so their relative error is at most one rounding an operation."""
         residual, clauses = self.residual, self.residual.clauses
-        elimination = Elimination(residual, self.budget, keep=len(self.asked) > 0)
-        elimination.planner.improve(longest_round=_EXACT_SECONDS / 50, ceiling=_EXACT_SECONDS)
-        if elimination.planner.seconds > min(
-            _EXACT_SECONDS, self.work_left / _WORK_PER_SECOND, self.budget.seconds_left() / 4
-        ):
+        seconds = min(_EXACT_SECONDS, self.work_left / _WORK_PER_SECOND, self.budget.seconds_left() / 4)
+        if (engine := cheap_engine(residual, self.budget, seconds, keep=len(self.asked) > 0)) is None:
             return
-        log_z, marginals = elimination.marginals() if len(self.asked) else (elimination.log_partition(), np.zeros(0))
+        log_z, marginals = engine.marginals() if len(self.asked) else (engine.log_partition(), np.zeros(0))
         log_z += residual.log_factor
-        largest = len(residual.values) + (
-            residual.beta * (clauses.m + residual.violated) if residual.beta < math.inf else 0
-        )
-        slack = ROUNDING * (elimination.plan().operations / 8 + (len(clauses.literals) + 4) * largest + 100)
+        largest = len(residual.values) + magnitude(residual) + (residual.beta * clauses.m if residual.beta < math.inf else 0)
+        slack = ROUNDING * (engine.operations / 8 + (len(clauses.literals) + 4) * largest + 100)
         intervals = np.clip(marginals[self.asked, None] + np.array([-4 * slack, 4 * slack]), 0, 1)
         self.exact = (log_z - slack, log_z + slack), intervals
 
@@ -152,6 +148,7 @@ def bracket(
     max_work: float = math.inf,
     variables: Iterable[Hashable] = (),
     assume: Iterable[Literal] = (),
+    weights: Mapping[Literal, float] | None = None,
     beta: float | None = None,
     workers: int | None = None,
 ) -> Bracket:
@@ -160,13 +157,13 @@ def bracket(
     It narrows until its width per variable, and each marginal's, is within ``tolerance``. At ``timeout``
     seconds, or when more work no longer helps, it returns the best so far. ``max_work`` is a limit that repeats
     exactly; a core does some 30 million units a second. Ctrl-C raises `Interrupted`, whose ``partial`` is the best
-    so far.
+    so far. ``weights`` change the formula's own, as in `FactorGraph.with_weights`.
 
     >>> result = bracket(FactorGraph.from_clauses([[1, 2], [2, 3], [-1, -3]]))
     >>> result.lower <= math.log(3) <= result.upper, result.reached
     (True, True)
     """
-    formula, names, budget = as_factor_graph(formula), list(variables), Budget(timeout, None, workers)
+    formula, names, budget = weighted(formula, weights), list(variables), Budget(timeout, None, workers)
     tolerance, max_work = real("tolerance", tolerance, infinite=True), real("max_work", max_work, infinite=True)
     positions = np.array([formula.position_of_variable(name) for name in names], np.int64)
     if (residual := residual_of(formula, formula.numbers_of_literals(assume), inverse_temperature(beta))) is None:
@@ -183,7 +180,10 @@ def bracket(
         stopped = "interrupt"
     budget.abandon()
     lower, upper = search.log_partition()
-    intervals = np.repeat((residual.values[positions, None] + 1) / 2, 2, axis=1)
+    intervals = np.repeat(residual.lift_marginals(np.zeros(residual.clauses.n))[positions, None], 2, axis=1)
+    if residual.priors is not None:
+        slack = ROUNDING * magnitude(residual) * (residual.values[positions, None] == 0)
+        intervals = np.clip(intervals + slack * np.array([-1, 1]), 0, 1)
     intervals[open_ones] = search.marginals()
     marginals = {
         name: (low, high) for name, (low, high) in zip(names, intervals.tolist(), strict=True) if upper > -math.inf

@@ -52,14 +52,14 @@ def _log_total(one: float, other: float) -> float:
 
 
 @kernel
-def _peel(starts: np.ndarray, rows: np.ndarray, owners: np.ndarray, protected: np.ndarray, beta: float) -> tuple:
+def _peel(starts: np.ndarray, rows: np.ndarray, owners: np.ndarray, protected: np.ndarray, log_false: np.ndarray, beta: float) -> tuple:
     """Sum out each variable that is in one clause, and absorb each clause that has one variable left.
 
-    Return the logarithms of the literals' and clauses' weights, the entries that remain, and a bound on the
+    ``log_false`` has the logarithm of each literal's weight when false, and changes in place. Return those of the clauses' weights, the entries that remain, and a bound on the
     change in log Z from rounding: all weights are positive, so one that is off by a factor changes Z by no more.
     """
     widths, alive = starts[1:] - starts[:-1], np.ones(len(rows), np.bool_)
-    log_false, log_floors = np.zeros(2 * len(protected)), np.full(len(widths), -float(beta))
+    log_floors = np.full(len(widths), -float(beta))
     # The exclusive or of a node's remaining entries is the last one once the others have gone.
     degrees, variable_entry = np.zeros(len(protected), np.int32), np.zeros(len(protected), np.int32)
     clause_entry = np.zeros(len(widths), np.int32)
@@ -90,7 +90,7 @@ def _peel(starts: np.ndarray, rows: np.ndarray, owners: np.ndarray, protected: n
             pending.append(int64(clause_entry[clause]))
         if degrees[row >> 1] == 1:
             pending.append(int64(variable_entry[row >> 1]))
-    return log_false, log_floors, alive, slack
+    return log_floors, alive, slack
 
 
 @kernel
@@ -143,14 +143,15 @@ def _entries(rows: np.ndarray, floors: np.ndarray, priors: np.ndarray, real: int
     return entries
 
 
-def peel(clauses: Clauses, beta: float, asked: np.ndarray) -> tuple[Core, float, float]:
+def peel(clauses: Clauses, log_weights: np.ndarray | None, beta: float, asked: np.ndarray) -> tuple[Core, float, float]:
     """The core, the logarithm of the factor taken out, and a bound on that logarithm's error.
 
     ``asked`` are the positions of variables whose marginals are wanted; they stay in the core.
     """
     rows, owners, protected = literal_rows(clauses.literals), row_of_entry(clauses.starts), np.zeros(clauses.n, bool)
     protected[asked] = True
-    log_false, log_floors, alive, slack = _peel(clauses.starts, rows, owners, protected, beta)
+    log_false = np.zeros(2 * clauses.n) if log_weights is None else log_weights[:, ::-1].flatten()
+    log_floors, alive, slack = _peel(clauses.starts, rows, owners, protected, log_false, beta)
     totals = np.logaddexp(log_false[0::2], log_false[1::2])
     slack += ROUNDING * float(clauses.n + np.abs(log_false).sum() + np.abs(log_floors[log_floors > -np.inf]).sum())
     rows, widths = rows[alive], np.bincount(owners[alive], minlength=clauses.m)

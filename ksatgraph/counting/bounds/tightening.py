@@ -15,14 +15,20 @@ _WORK_PER_CALL, _MOST_WORK = 2_000_000, 30_000_000
 _BATCHES_PER_WORKER = 16
 
 
+def magnitude(residual: Residual) -> float:
+    """The total size of the logarithms that simplifying has rounded."""
+    priors = 0.0 if residual.priors is None else float((1 - residual.priors[residual.priors > -np.inf]).sum())
+    return residual.free + 2 * residual.log_terms + priors
+
+
 class Enclosure:
     """log Z is the peeled factor plus, for each core clause, the logarithm of its mean weight given those before."""
 
     def __init__(self, residual: Residual, asked: np.ndarray, budget: Budget) -> None:
         self.residual, self.budget = residual, budget
-        self.core, log_factor, slack = peel(residual.clauses, residual.beta, asked)
+        self.core, log_factor, slack = peel(residual.clauses, residual.log_weights, residual.beta, asked)
         self.constant = log_factor + residual.log_factor
-        self.slack = slack + ROUNDING * (abs(log_factor) + residual.free + abs(residual.log_factor))
+        self.slack = slack + ROUNDING * (abs(log_factor) + magnitude(residual))
         floors = self.core.entries["floor"][self.core.clauses]
         self.bounds = np.column_stack([floors * (1 - ROUNDING), np.ones(len(floors))])
         self._spaces = threading.local()
@@ -35,7 +41,7 @@ class Enclosure:
         low, high = (math.fsum(column) for column in self._log_bounds().T)
         lower = self.constant + low * (1 + ROUNDING) - self.slack
         upper = self.constant + high * (1 - ROUNDING) + self.slack
-        if self.residual.beta < math.inf:
+        if not self.residual.whole:
             return lower, upper
         # A number of models is 0, or at least 1.
         return (-math.inf, -math.inf) if upper < 0 else (max(lower, 0.0) if lower > -math.inf else lower, upper)

@@ -1,1 +1,8 @@
-"""Variable elimination, as the contraction of a network of non-negative tables."""
+"""Variable elimination, as the contraction of a network of non-negative tables. It knows nothing of clauses.
+
+It has three faces:
+
+- `network.Network` is the data.
+- `planner.make_schedule` turns a network's shape and an `Effort` into an immutable `Schedule`, which has a price.
+- `executor.Executor` runs a schedule on any network of that shape. `replay.Replay` does so for many small changes.
+"""

@@ -7,12 +7,12 @@ import numpy as np
 
 from ksatgraph._support.jit import helper, kernel
 from ksatgraph._support.simd import popcount
-from ksatgraph.counting.elimination.tree import SECONDS_PER_ENTRY, SECONDS_PER_OPERATION, Tree, postorder
+from ksatgraph.counting.elimination.costs import SECONDS_PER_ENTRY, SECONDS_PER_OPERATION
+from ksatgraph.counting.elimination.tree import POWERS, Tree, postorder
 
 STAGES = 32
 _THRESHOLDS = 64
 _ENTRY_WEIGHT = SECONDS_PER_ENTRY / SECONDS_PER_OPERATION
-_POWERS = 2.0 ** np.arange(1000)
 _COLD, _QUENCH, _QUENCH_STAGES = 0.15, 0.01, 2
 
 
@@ -104,8 +104,8 @@ def anneal(core: Core, sweeps: int, hot: float, seed: int, first: int, last: int
                     inner_bag += popcount(joined)
                     rank += popcount(open_indices)
                     outer_bag += popcount(open_indices | sets[raised, word])
-                old = _POWERS[bags[inner]] + _POWERS[bags[node]] + _ENTRY_WEIGHT * _POWERS[ranks[inner]]
-                new = _POWERS[inner_bag] + _POWERS[outer_bag] + _ENTRY_WEIGHT * _POWERS[rank]
+                old = POWERS[bags[inner]] + POWERS[bags[node]] + _ENTRY_WEIGHT * POWERS[ranks[inner]]
+                new = POWERS[inner_bag] + POWERS[outer_bag] + _ENTRY_WEIGHT * POWERS[rank]
                 if new <= old * thresholds[(random >> 50) & (_THRESHOLDS - 1)]:
                     for word in range(sets.shape[1]):
                         joined = sets[kept, word] | sets[lowered, word]

@@ -192,7 +192,7 @@ def _eliminate_all(state: _State, queue: np.ndarray) -> tuple[int, int]:
 
 @kernel
 def _attempt(network: Network, capacity: int) -> tuple[int, Tree, np.ndarray]:
-    leaves, indices = len(network.ranks), network.indices
+    leaves, indices = len(network.ranks), len(network.hosts)
     nodes, entries = np.empty((4, 2 * leaves), np.int32), np.empty((2, capacity), np.int32)
     state = _State(
         left=nodes[0],

@@ -1,4 +1,4 @@
-"""The exact number of models of a schedule.
+"""The exact Z of a network whose entries are 0 and 1.
 
 Tables whose entries fit 53 bits are computed in doubles, and the remaining small ones as big integers. A costly
 core is run modulo enough primes, and its count is put together by the Chinese remainder theorem.
@@ -14,18 +14,17 @@ import numpy as np
 
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.jit import kernel
-from ksatgraph.counting.elimination import floats
-from ksatgraph.counting.elimination.contraction import EXPONENT, FLOATS, PRIME_LIMIT
+from ksatgraph.counting.elimination.floats import FloatRun
 from ksatgraph.counting.elimination.machine import Advance, Machine, Machines
-from ksatgraph.counting.elimination.network import ALLOWED, LEAF_RANK
-from ksatgraph.counting.elimination.planner import Part, Schedule
+from ksatgraph.counting.elimination.network import LEAF_RANK, Network, entries_of
 from ksatgraph.counting.elimination.program import Program, build_program
+from ksatgraph.counting.elimination.schedule import NO_INDICES, Part, Schedule
 from ksatgraph.counting.elimination.tree import Tree, subtree_costs
+from ksatgraph.counting.elimination.workspace import FLOATS, PRIME_LIMIT, RESIDUES, Arithmetic
 
 _EXACT_BITS = 52
 _BITS_PER_PRIME = 23.9
 _BIG_INTEGER_OPERATIONS_PER_STEP = 200
-_NO_INDICES = np.zeros(0, np.int32)
 
 Table = list[int]
 
@@ -52,17 +51,16 @@ def _whole_numbers(program: Program, tables: np.ndarray, state: np.ndarray) -> n
     numbers, size = np.empty(size, np.int64), 0
     for slot in program.outputs:
         for entry in range(1 << program.ranks[slot]):
-            numbers[size] = math.ldexp(tables[program.offsets[slot] + entry], int(state[slot, EXPONENT]))
+            numbers[size] = math.ldexp(tables[program.offsets[slot] + entry], int(state[slot]["exponent"]))
             size += 1
     return numbers
 
 
-def _in_doubles(schedule: Schedule, roots: np.ndarray, budget: Budget) -> np.ndarray:
-    tree = schedule.tree
-    program = build_program(tree, roots, tree.left < 0, _NO_INDICES, False, False)
+def _in_doubles(network: Network, tree: Tree, roots: np.ndarray, budget: Budget) -> np.ndarray:
+    program = build_program(tree, roots, tree.left < 0, NO_INDICES, False, False)
     machine = Machine(program, budget, 1, lambda _: None)
-    allowed = schedule.network.codes[program.nodes[program.inputs]] == ALLOWED
-    machine.forward(allowed.astype(float), tree.ranks, 0, FLOATS)
+    rows, _ = entries_of(network, program.nodes[program.inputs], False)
+    machine.forward(rows, tree.ranks, 0, Arithmetic(FLOATS))
     return _whole_numbers(program, machine.tables, machine.state)
 
 
@@ -75,12 +73,12 @@ def _terms(*masks: int) -> list[tuple[int, ...]]:
     return list(zip(*(column.tolist() for column in entries), strict=True))
 
 
-def _exact_tables(schedule: Schedule, roots: np.ndarray, small: np.ndarray, budget: Budget) -> list[Table]:
+def _exact_tables(network: Network, tree: Tree, roots: np.ndarray, small: np.ndarray, budget: Budget) -> list[Table]:
     """The tables of some nodes, in the order of their scopes."""
     if not len(roots):
         return []
-    program = build_program(schedule.tree, roots, small, _NO_INDICES, False, False)
-    numbers = _in_doubles(schedule, program.nodes[program.inputs], budget).tolist()
+    program = build_program(tree, roots, small, NO_INDICES, False, False)
+    numbers = _in_doubles(network, tree, program.nodes[program.inputs], budget).tolist()
     ends = np.cumsum(1 << program.ranks[program.inputs].astype(np.int64)).tolist()
     tables = {
         slot: numbers[start:end] for slot, start, end in zip(program.inputs.tolist(), [0, *ends], ends, strict=False)
@@ -95,7 +93,7 @@ def _exact_tables(schedule: Schedule, roots: np.ndarray, small: np.ndarray, budg
     return [tables[slot] for slot in program.outputs.tolist()]
 
 
-def _product(factors: Iterable[int]) -> int:
+def balanced_product(factors: Iterable[int]) -> int:
     """A balanced product, which keeps the cost near that of its last multiplication."""
     level = [gmpy2.mpz(1), *map(gmpy2.mpz, factors)]
     while len(level) > 1:
@@ -104,35 +102,34 @@ def _product(factors: Iterable[int]) -> int:
 
 
 @functools.lru_cache(maxsize=64)
-def _primes(count: int) -> tuple[int, ...]:
+def largest_primes(count: int) -> tuple[int, ...]:
     primes = [PRIME_LIMIT]
     for _ in range(count):
         primes.append(int(gmpy2.prev_prime(primes[-1])))
     return tuple(primes[1:])
 
 
-def _by_primes(schedule: Schedule, part: Part, small: np.ndarray, budget: Budget, advance: Advance) -> int:
-    tree = schedule.tree
-    log_z = floats.log_partition(Schedule(schedule.network, tree, [part]), math.inf, budget, advance)
+def _by_primes(network: Network, tree: Tree, part: Part, small: np.ndarray, budget: Budget, advance: Advance) -> int:
+    """A run in floats says how many primes it takes. What divides a whole input is taken out first."""
+    pieces, program = 2 ** len(part.sliced), build_program(tree, part.roots, tree.left < 0, part.sliced, True, False)
+    log_z = np.logaddexp.reduce(FloatRun(network, program, pieces, budget, advance).log_weights())
     if log_z == -math.inf:
         return 0
     program = build_program(tree, part.roots, np.arange(len(small)) < tree.peeled, part.sliced, True, False)
-    tables = _exact_tables(schedule, program.nodes[program.inputs], small, budget)
+    tables = _exact_tables(network, tree, program.nodes[program.inputs], small, budget)
     divisors = [gmpy2.gcd(*table) for table in tables]
-    common = _product(divisors)
+    common = balanced_product(divisors)
     rows = [
         [int(entry // divisor) for entry in table] + [0] * (2**LEAF_RANK - len(table))
         for table, divisor in zip(tables, divisors, strict=True)
     ]
     inputs = np.array(rows, np.int64 if max(map(max, rows)) < 2**62 else object)
-    primes = _primes(primes_needed(log_z / math.log(2) - common.bit_length() + 1))
-    pieces = 2 ** len(part.sliced)
+    primes = largest_primes(primes_needed(log_z / math.log(2) - common.bit_length() + 1))
 
     def residue(machine: Machine, run: int) -> int:
         prime = primes[run // pieces]
-        machine.forward(
-            ((inputs + prime // 2) % prime - prime // 2).astype(float), tree.ranks, run % pieces, float(prime)
-        )
+        centred = (inputs + prime // 2) % prime - prime // 2
+        machine.forward(centred.astype(float), tree.ranks, run % pieces, Arithmetic(RESIDUES, float(prime)))
         return int(machine.tables[program.offsets[program.outputs[0]]])
 
     runs = range(len(primes) * pieces)
@@ -145,7 +142,7 @@ def _by_primes(schedule: Schedule, part: Part, small: np.ndarray, budget: Budget
     return count * common
 
 
-def count(schedule: Schedule, budget: Budget, advance: Advance) -> int:
+def count(network: Network, schedule: Schedule, budget: Budget, advance: Advance) -> int:
     tree, factors = schedule.tree, []
     small = _fits_doubles(tree)
     operations, _, steps, widths = subtree_costs(tree.left, tree.right, tree.ranks, tree.bags).T
@@ -155,11 +152,11 @@ def count(schedule: Schedule, budget: Budget, advance: Advance) -> int:
         costly |= len(part.sliced) > 0
         tiny = small[roots] & (len(part.sliced) == 0) & (~costly | (widths[roots] <= 16))
         if tiny.any():
-            counts, repeats = np.unique(_in_doubles(schedule, roots[tiny], budget), return_counts=True)
+            counts, repeats = np.unique(_in_doubles(network, tree, roots[tiny], budget), return_counts=True)
             factors += [
                 gmpy2.mpz(value) ** power for value, power in zip(counts.tolist(), repeats.tolist(), strict=True)
             ]
-        factors += [table[0] for table in _exact_tables(schedule, roots[~tiny & ~costly], small, budget)]
+        factors += [table[0] for table in _exact_tables(network, tree, roots[~tiny & ~costly], small, budget)]
         for root in roots[~tiny & costly]:
-            factors.append(_by_primes(schedule, Part(np.array([root]), part.sliced), small, budget, advance))
-    return int(_product(factors))
+            factors.append(_by_primes(network, tree, Part(np.array([root]), part.sliced), small, budget, advance))
+    return int(balanced_product(factors))

@@ -8,54 +8,72 @@ from typing import TypeVar
 import numpy as np
 
 from ksatgraph._support.budget import Budget
-from ksatgraph._support.jit import kernel
+from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.memory import aligned_empty
 from ksatgraph._support.threads import thread_map
-from ksatgraph.counting.elimination import contraction
-from ksatgraph.counting.elimination.contraction import EXPONENT, HIGH, LOGARITHMS, LOW, NOISE, Workspace
+from ksatgraph.counting.elimination import contraction, tiles
+from ksatgraph.counting.elimination.costs import BYTES_PER_ENTRY, TABLE_SHARE
 from ksatgraph.counting.elimination.network import LEAF_RANK
-from ksatgraph.counting.elimination.planner import BYTES_PER_ENTRY, TABLE_SHARE
-from ksatgraph.counting.elimination.program import ALIGNMENT, Program
+from ksatgraph.counting.elimination.program import Program
+from ksatgraph.counting.elimination.workspace import FLOATS, LOGARITHMS, STATE, Arithmetic, Workspace
 
 Advance = Callable[[float], object]
 Outcome = TypeVar("Outcome")
 
+# Programs with fewer entries are not worth a thread.
 _THREADED_ENTRIES, _RUNS_PER_WAVE = 2**15, 32
+# A step of more indices is cut, so that a piece takes well under a second; with threads, so that they share it.
 _PIECE_BITS, _LOGARITHM_PIECE_BITS, _SHARED_BITS = 30, 23, 20
 _QUOTA_BITS = 26
 
 _thread = threading.local()
 
 
-def _aligned_empty(entries: int) -> np.ndarray:
-    array = np.empty(entries + ALIGNMENT)
-    return array[-array.__array_interface__["data"][0] // array.itemsize % ALIGNMENT :][:entries]
-
-
 def _scratch() -> tuple[np.ndarray, np.ndarray]:
     if not hasattr(_thread, "scratch"):
-        _thread.scratch = _aligned_empty(contraction.SCRATCH_ENTRIES), np.zeros(contraction.OFFSETS_SHAPE, np.int64)
+        _thread.scratch = aligned_empty(tiles.SCRATCH_ENTRIES), np.zeros(tiles.STRIDES_SHAPE, np.int64)
         _thread.scratch[0][:] = 0
     return _thread.scratch
 
 
+@helper
+def index_value(entry: int, place: int, piece: int) -> int:
+    """The value of an input's index at an entry of its table, in one slice. See `Program.places`."""
+    return (entry >> place if place >= 0 else piece >> ~place) & 1
+
+
+@helper
+def source_of(program: Program, position: int, rank: int, entry: int, piece: int) -> int:
+    """Where an entry of an input lies in the network's table, which has this rank."""
+    source = 0
+    for index in range(rank):
+        source |= index_value(entry, program.places[position, index], piece) << index
+    return source
+
+
+@helper
+def load_input(space: Workspace, program: Program, position: int, row: np.ndarray, rank: int, piece: int) -> None:
+    slot, high, low = program.inputs[position], 0.0, np.inf
+    for entry in range(1 << program.ranks[slot]):
+        value = space.tables[space.offsets[slot] + entry] = row[source_of(program, position, rank, entry, piece)]
+        high, low = max(high, value), min(low, value) if value > 0 else low
+    state = space.state[slot]
+    state["exponent"], state["high"], state["low"], state["noise"] = 0.0, high, low, 0.0
+
+
 @kernel
-def _load_inputs(space: Workspace, program: Program, values: np.ndarray, ranks: np.ndarray, piece: int) -> None:
+def _load_inputs(space: Workspace, program: Program, rows: np.ndarray, ranks: np.ndarray, piece: int) -> None:
     for position, slot in enumerate(program.inputs):
-        high, low = 0.0, np.inf
-        for entry in range(1 << program.ranks[slot]):
-            source = 0
-            for index in range(min(ranks[program.nodes[slot]], LEAF_RANK)):
-                place = program.places[position, index]
-                source |= ((entry >> place if place >= 0 else piece >> ~place) & 1) << index
-            value = space.tables[space.offsets[slot] + entry] = values[position, source]
-            high, low = max(high, value), min(low, value) if value > 0 else low
-        state = space.state[slot]
-        state[EXPONENT], state[HIGH], state[LOW], state[NOISE] = 0.0, high, low, 0.0
+        load_input(space, program, position, rows[position], min(ranks[program.nodes[slot]], LEAF_RANK), piece)
 
 
-def _pieces(step: np.ndarray, bits: int) -> tuple[int, list[int]]:
+def _masks(step: np.void) -> tuple[int, int, int]:
+    return int(step["product_mask"]), int(step["one_mask"]), int(step["other_mask"])
+
+
+def _pieces(step: np.void, bits: int) -> tuple[int, list[int]]:
     """Cut a step along up to ``bits`` of the product's indices, each time halving the larger factor."""
-    product, one, other = step[3:].tolist()
+    product, one, other = _masks(step)
     free, fixed = one | other, [0]
     for _ in range(bits):
         larger = one if (one & free).bit_count() > (other & free).bit_count() else other
@@ -70,21 +88,21 @@ class Machine:
 
     def __init__(self, program: Program, budget: Budget, workers: int, advance: Advance) -> None:
         self.program, self.budget, self.workers, self.advance = program, budget, workers, advance
-        self.tables = _aligned_empty(program.size)
-        self.state = np.empty((len(program.offsets), 4))
-        self.modulus = contraction.FLOATS
+        self.tables = aligned_empty(program.size)
+        self.state = np.empty(len(program.offsets), STATE)
+        self.arithmetic = Arithmetic(FLOATS)
 
     def workspace(self) -> Workspace:
-        return Workspace(self.tables, self.program.offsets, self.state, self.modulus, *_scratch())
+        return Workspace(self.tables, self.program.offsets, self.state, *self.arithmetic, *_scratch())
 
-    def forward(self, values: np.ndarray, ranks: np.ndarray, piece: int, modulus: float) -> None:
-        """Run the program on one slice. ``values`` has a row for each input, and ``ranks`` is the tree's."""
-        self.modulus = modulus
-        _load_inputs(self.workspace(), self.program, values, ranks, piece)
+    def forward(self, rows: np.ndarray, ranks: np.ndarray, piece: int, arithmetic: Arithmetic) -> None:
+        """Run the program on one slice. ``rows`` has the entries of each input, and ``ranks`` is the tree's."""
+        self.arithmetic = arithmetic
+        _load_inputs(self.workspace(), self.program, rows, ranks, piece)
         self.run(self.program.steps)
 
     def run(self, steps: np.ndarray) -> None:
-        piece_bits = _LOGARITHM_PIECE_BITS if self.modulus == LOGARITHMS else _PIECE_BITS
+        piece_bits = _LOGARITHM_PIECE_BITS if self.arithmetic.kind == LOGARITHMS else _PIECE_BITS
         large_bag = _SHARED_BITS if self.workers > 1 else min(piece_bits, _QUOTA_BITS)
         space, position = self.workspace(), 0
         while position < len(steps):
@@ -96,8 +114,9 @@ class Machine:
                 self._run_in_pieces(steps[position], piece_bits)
                 position += 1
 
-    def _run_in_pieces(self, step: np.ndarray, piece_bits: int) -> None:
-        bag, largest = int(step[4] | step[5]).bit_count(), max(mask.bit_count() for mask in step[3:].tolist())
+    def _run_in_pieces(self, step: np.void, piece_bits: int) -> None:
+        _, one, other = masks = _masks(step)
+        bag, largest = (one | other).bit_count(), max(mask.bit_count() for mask in masks)
         free, fixed = _pieces(step, max(bag - piece_bits, largest - _QUOTA_BITS, (self.workers - 1).bit_length()))
 
         def run_piece(values: int) -> tuple[float, float]:

@@ -6,17 +6,15 @@ import numpy as np
 
 from ksatgraph._support.jit import helper, int64, kernel
 from ksatgraph.counting.elimination.network import LEAF_RANK
-from ksatgraph.counting.elimination.tree import Tree, order_children, postorder
+from ksatgraph.counting.elimination.tree import Tree, postorder
+from ksatgraph.counting.elimination.workspace import STEP
 
 ALIGNMENT = 8
 _BAG_LIMIT = 64
 
 
 class Program(NamedTuple):
-    """Tables are numbered by slot. A step is three slots and three masks: product, first and second factor.
-
-    All tables of a program order their indices alike. So a step's indices can be numbered from 0, a mask
-    says which of them a table has, and extracting those bits from an assignment gives the entry's position.
+    """Tables are numbered by slot, and ``steps`` are records of the type `workspace.STEP`.
 
     ``nodes`` is each slot's node of the tree, and ``inputs`` and ``outputs`` are the slots of the leaves and
     roots. ``places`` has, for each index of an input, its bit in the table, or ``~j`` if it is sliced index
@@ -81,9 +79,9 @@ def _lay_out(steps: np.ndarray, ranks: np.ndarray, outputs: np.ndarray, keep: bo
     """
     slots = len(ranks)
     side, stacked = np.zeros(slots, np.int8), np.zeros(slots, np.bool_)
-    for step in range(len(steps) - 1, -1, -1):
-        side[steps[step, 1]] = side[steps[step, 2]] = 1 - side[steps[step, 0]]
-        stacked[steps[step, 0]] = True
+    for step in steps[::-1]:
+        side[step["one"]] = side[step["other"]] = 1 - side[step["product"]]
+        stacked[step["product"]] = True
     for slot in outputs:
         stacked[slot] = False
     offsets = np.empty(slots * (1 + keep), np.int64)
@@ -96,19 +94,19 @@ def _lay_out(steps: np.ndarray, ranks: np.ndarray, outputs: np.ndarray, keep: bo
             base = offsets[position] + (1 << ranks[slot])
     base = _aligned(base, _BAG_LIMIT)
     heights, peak = np.zeros(2, np.int64), 0
-    for step in range(len(steps)):
-        for column in range(3):
-            slot = steps[step, column]
+    for step in steps:
+        for slot in (step["product"], step["one"], step["other"]):
             if stacked[slot]:
-                size = max(1 << ranks[slot], ALIGNMENT)
-                if column == 0:
+                size, made = max(1 << ranks[slot], ALIGNMENT), slot == step["product"]
+                if made:
                     passing[slot] = heights[side[slot]] + size * side[slot]
-                heights[side[slot]] += -size if column else size
+                heights[side[slot]] += size if made else -size
                 peak = max(peak, heights[0] + heights[1])
     for slot in range(slots):
         if stacked[slot]:
             passing[slot] = base + (peak - passing[slot] if side[slot] else passing[slot])
-    return offsets, base + peak
+    # A vector that is read at the last table may reach past it.
+    return offsets, base + peak + ALIGNMENT
 
 
 @kernel
@@ -120,7 +118,6 @@ def build_program(
     A ``fast`` program gives the lowest bits to the indices that are summed last, so that they stay put from
     step to step and long runs of memory are read and written. Any other orders indices as scopes do.
     """
-    order_children(tree.left, tree.right, tree.ranks, postorder(tree.left, tree.right, roots, ends), ends)
     nodes = postorder(tree.left, tree.right, roots, ends)
     slot_of, keys = np.empty(len(tree.left), np.int32), np.empty(tree.indices, np.int64)
     input_count = 0
@@ -131,7 +128,7 @@ def build_program(
             keys[tree.scopes[entry]] = ((len(nodes) - slot) * fast << 32) + tree.scopes[entry]
     for position, index in enumerate(sliced):
         keys[index] = ~position
-    steps = np.empty((len(nodes) - input_count, 6), np.int64)
+    steps = np.empty(len(nodes) - input_count, STEP)
     inputs, places = np.empty(input_count, np.int32), np.zeros((input_count, LEAF_RANK), np.int8)
     ranks, bag = np.empty(len(nodes), np.int8), np.empty(_BAG_LIMIT, np.int64)
     step = int64(0)
@@ -145,8 +142,10 @@ def build_program(
         else:
             count = _insert_scope(tree, tree.left[node], keys, bag, int64(ranks[slot]))
             _insert_scope(tree, tree.right[node], keys, bag, count)
-            for column, member in enumerate((node, tree.left[node], tree.right[node])):
-                steps[step, column], steps[step, 3 + column] = slot_of[member], _mask(tree, member, keys, bag)
+            own, one, other = steps[step], tree.left[node], tree.right[node]
+            own["product"], own["product_mask"] = slot, _mask(tree, node, keys, bag)
+            own["one"], own["one_mask"] = slot_of[one], _mask(tree, one, keys, bag)
+            own["other"], own["other_mask"] = slot_of[other], _mask(tree, other, keys, bag)
             step += 1
     outputs = np.empty(len(roots), np.int32)
     for position, root in enumerate(roots):
@@ -157,6 +156,10 @@ def build_program(
 
 def backward_steps(program: Program) -> np.ndarray:
     """The steps that give each factor's gradient, as the product's gradient times the other factor."""
-    steps = program.steps[::-1, [1, 0, 2, 4, 3, 5, 2, 0, 1, 5, 3, 4]].reshape(-1, 6)
-    steps[:, :2] += len(program.nodes)
-    return np.ascontiguousarray(steps)
+    forward, gradients = program.steps[::-1], len(program.nodes)
+    steps = np.empty(2 * len(forward), STEP)
+    for own, factor, partner in ((steps[0::2], "one", "other"), (steps[1::2], "other", "one")):
+        own["product"], own["product_mask"] = forward[factor] + gradients, forward[f"{factor}_mask"]
+        own["one"], own["one_mask"] = forward["product"] + gradients, forward["product_mask"]
+        own["other"], own["other_mask"] = forward[partner], forward[f"{partner}_mask"]
+    return steps

@@ -9,9 +9,8 @@ from ksatgraph.counting.elimination.tree import order_children, postorder
 def footprint(core: Core, keep: bool) -> float:
     """The most entries that a core holds at once. With ``keep``, every table stays for a backward pass."""
     ranks, _ = measure(core)
-    leaves = core.left < 0
-    nodes = postorder(core.left, core.right, np.array([len(ranks) - 1], np.int32), leaves)
-    return order_children(core.left, core.right, ranks, nodes, leaves) + keep * float(np.sum(2.0**ranks))
+    nodes = postorder(core.left, core.right, np.array([len(ranks) - 1], np.int32), core.left < 0)
+    return float(order_children(core.left.copy(), core.right.copy(), ranks, nodes)[-1] + keep * np.sum(2.0**ranks))
 
 
 def slice_best_index(core: Core) -> int:

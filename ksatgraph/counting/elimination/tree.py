@@ -6,10 +6,7 @@ import numpy as np
 
 from ksatgraph._support.jit import kernel
 
-# The cost model, in seconds of one core. It steers plans and is never read from a clock, so plans repeat.
-SECONDS_PER_OPERATION = 4e-11
-SECONDS_PER_ENTRY = 1.3e-9
-SECONDS_PER_STEP = 1e-7
+POWERS = 2.0 ** np.arange(1000)
 
 
 class Tree(NamedTuple):
@@ -51,20 +48,21 @@ def postorder(left: np.ndarray, right: np.ndarray, roots: np.ndarray, ends: np.n
 
 
 @kernel
-def order_children(
-    left: np.ndarray, right: np.ndarray, ranks: np.ndarray, nodes: np.ndarray, ends: np.ndarray
-) -> float:
-    """Put first the child that makes the peak of live entries smaller. Return the last node's peak."""
+def order_children(left: np.ndarray, right: np.ndarray, ranks: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """Put first, in place, the child that makes the peak of live entries smaller. Return each node's peak.
+
+    ``nodes`` are all of them, children first.
+    """
     peak = np.empty(len(left))
     for node in nodes:
-        peak[node] = 2.0 ** ranks[node]
-        if not ends[node]:
+        peak[node] = POWERS[ranks[node]]
+        if left[node] >= 0:
             one, other = left[node], right[node]
-            if peak[one] - 2.0 ** ranks[one] < peak[other] - 2.0 ** ranks[other]:
+            if peak[one] - POWERS[ranks[one]] < peak[other] - POWERS[ranks[other]]:
                 left[node], right[node] = one, other = other, one
-            held = 2.0 ** ranks[one]
-            peak[node] = max(peak[one], held + peak[other], held + 2.0 ** ranks[other] + peak[node])
-    return peak[nodes[-1]]
+            held = POWERS[ranks[one]]
+            peak[node] = max(peak[one], held + peak[other], held + POWERS[ranks[other]] + peak[node])
+    return peak
 
 
 @kernel
@@ -72,9 +70,9 @@ def subtree_costs(left: np.ndarray, right: np.ndarray, ranks: np.ndarray, bags: 
     """Rows of operations, entries, steps and largest rank under each node, for children numbered first."""
     costs = np.zeros((len(left), 4), np.float32)
     for node in range(len(left)):
-        costs[node, 1], costs[node, 3] = 2.0 ** ranks[node], ranks[node]
+        costs[node, 1], costs[node, 3] = POWERS[ranks[node]], ranks[node]
         if left[node] >= 0:
-            costs[node, 0], costs[node, 2] = 2.0 ** bags[node], 1
+            costs[node, 0], costs[node, 2] = POWERS[bags[node]], 1
             for child in (left[node], right[node]):
                 for column in range(3):
                     costs[node, column] += costs[child, column]
@@ -82,5 +80,14 @@ def subtree_costs(left: np.ndarray, right: np.ndarray, ranks: np.ndarray, bags: 
     return costs
 
 
-def predicted_seconds(operations: float, entries: float, steps: float) -> float:
-    return SECONDS_PER_OPERATION * operations + SECONDS_PER_ENTRY * entries + SECONDS_PER_STEP * steps
+@kernel
+def index_depths(tree: Tree) -> np.ndarray:
+    """How far below its root each index is summed out, for children numbered first."""
+    depths, by_index = np.zeros(len(tree.left), np.int32), np.zeros(tree.indices, np.int32)
+    for node in range(len(depths) - 1, -1, -1):
+        if tree.left[node] >= 0:
+            depths[tree.left[node]] = depths[tree.right[node]] = depths[node] + 1
+    for node in range(len(depths)):
+        for entry in range(tree.starts[node], tree.starts[node] + tree.ranks[node]):
+            by_index[tree.scopes[entry]] = depths[node]
+    return by_index

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ksatgraph._support.jit import int64, kernel
-from ksatgraph._support.simd import add_quads, load_quad, multiply_quads, splat_quad, store_quad
+from ksatgraph._support.simd import load_quad, splat_quad, store
 from ksatgraph.ising.communities.half_edges import HalfEdges
 
 _LANES, _MAX_STEPS, _LONGEST_STRIDE, _ROWS = 4, 400, 12, 2048
@@ -48,12 +48,12 @@ def _advance(graph: HalfEdges, x: np.ndarray, y: np.ndarray, steps: int) -> None
     width, starts, neighbours = x.shape[1], graph.starts, graph.neighbours
     for _ in range(steps):
         for node in range(len(x)):
-            excess = splat_quad(1 - graph.degrees[node])
+            excess = splat_quad(np.float32(1 - graph.degrees[node]))
             for column in range(0, width, _LANES):
-                total = multiply_quads(excess, load_quad(y, width * node + column))
+                total = excess * load_quad(y, width * node + column)
                 for slot in range(starts[node], starts[node + 1]):
-                    total = add_quads(total, load_quad(x, width * int64(neighbours[np.uint64(slot)]) + column))
-                store_quad(y, width * node + column, total)
+                    total = total + load_quad(x, width * int64(neighbours[np.uint64(slot)]) + column)
+                store(y, width * node + column, total)
         x, y = y, x
 
 

@@ -8,7 +8,7 @@ from pysat.solvers import Glucose4
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import LimitError
 from ksatgraph.algorithms.residual import Residual
-from ksatgraph.counting.engine import Engine
+from ksatgraph.counting.engines.base import Engine, log_of_count
 
 MAX_MODELS = 100_000
 _MAX_ENTRIES = 50_000_000
@@ -30,6 +30,7 @@ class Enumeration(Engine):
             self._solver.append_formula(clauses.select(chosen).as_lists())
         self._models: list[np.ndarray] = [] if clauses.n else [np.zeros(0, bool)]
         self._complete = not clauses.n
+        self._shown = np.ones(clauses.n, bool) if residual.shown is None else residual.shown
 
     def attempt(self, allowance: float, max_models: int) -> bool:
         """List models for about this many seconds, measured in propagations. Say whether none is left."""
@@ -43,9 +44,9 @@ class Enumeration(Engine):
             allowance -= _SECONDS_PER_CALL * done / _PROPAGATIONS_PER_CALL
             self._complete = satisfiable is False
             if satisfiable:
-                model = self._solver.get_model()
-                self._models.append(np.array(model) > 0)
-                self._solver.add_clause([-literal for literal in model])
+                model = np.array(self._solver.get_model())
+                self._models.append(model > 0)
+                self._solver.add_clause((-model[self._shown]).tolist())
         return self._complete
 
     def count(self) -> int:
@@ -54,10 +55,23 @@ class Enumeration(Engine):
             raise LimitError(f"enumeration stops at {most:,} models, and there are more; use --method auto")
         return len(self._models)
 
+    def _shares(self) -> tuple[float, np.ndarray]:
+        """log Z, and the share of it that each model has."""
+        if not (count := self.count()) or self.log_weights is None:
+            return log_of_count(count), np.full(count, 1 / max(count, 1))
+        logs = np.array([np.where(model, *self.log_weights.T).sum() for model in self._models])
+        weights = np.exp(logs - logs.max())
+        return float(logs.max() + math.log(weights.sum())), weights / weights.sum()
+
+    def log_partition(self) -> float:
+        return self._shares()[0]
+
     def marginals(self) -> tuple[float, np.ndarray]:
-        return self.log_partition(), np.mean(self._models, axis=0) if self.count() else np.zeros(
-            self.residual.clauses.n
-        )
+        log_z, shares = self._shares()
+        if not len(shares):
+            return log_z, np.zeros(self.residual.clauses.n)
+        return log_z, np.average(self._models, axis=0, weights=None if self.log_weights is None else shares)
 
     def sample(self, samples: int, rng: np.random.Generator) -> np.ndarray | None:
-        return np.array(self._models)[rng.integers(len(self._models), size=samples)] if self.count() else None
+        shares = self._shares()[1]
+        return np.array(self._models)[rng.choice(len(shares), samples, p=shares)] if len(shares) else None

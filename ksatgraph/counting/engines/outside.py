@@ -32,7 +32,7 @@ def _announce(counter: str, seconds: float) -> None:
 
 def run_outside(counter: str, clauses: Clauses, request: Any, budget: Budget, allowance: float = math.inf) -> Any:
     """Return the child's answer, or None once ``allowance`` seconds have passed. No process is left behind."""
-    command = [sys.executable, "-P", "-m", "ksatgraph.counting.outside_child", str(os.getpid())]
+    command = [sys.executable, "-P", "-m", "ksatgraph.counting.engines.outside_child", str(os.getpid())]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     start, announced, limit = working_clock(), False, min(allowance, budget.seconds_left())
     with tempfile.TemporaryFile() as job, progress_bar(counter, None) as bar:

@@ -1,0 +1,1 @@
+"""Smooth decision-DNNF circuits: compiling one, evaluating it, and its file formats."""

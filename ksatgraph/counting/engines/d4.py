@@ -1,0 +1,48 @@
+"""The ``ddnnf`` engine by way of d4, whose learnt clauses suit hard structured formulas."""
+
+import importlib.util
+import math
+from functools import cached_property
+
+import gmpy2
+
+from ksatgraph._support.budget import Budget
+from ksatgraph._support.memory import address_space_limit
+from ksatgraph.algorithms.residual import Residual
+from ksatgraph.counting.circuits.circuit import Circuit
+from ksatgraph.counting.circuits.d4 import parse_circuit
+from ksatgraph.counting.engines.ddnnf import CircuitEngine
+from ksatgraph.counting.engines.outside import run_outside
+
+# d4 1.0 reserves this much for the smallest formula, and crashes without it.
+_ADDRESS_SPACE = 6.5e9
+
+
+def can_run() -> bool:
+    return importlib.util.find_spec("py_d4") is not None and address_space_limit() >= _ADDRESS_SPACE
+
+
+class D4(CircuitEngine):
+    """For a residual with variables and no projection. ``keep`` says that the circuit is needed, not only the count."""
+
+    def __init__(self, residual: Residual, budget: Budget, *, keep: bool) -> None:
+        super().__init__(residual, budget)
+        self._keep = keep or not residual.whole
+        self._answer: tuple[str, str] | None = None
+
+    def attempt(self, allowance: float) -> bool:
+        """Compile for at most this many seconds, and say whether that was enough."""
+        self._answer = self._answer or run_outside("d4", self.residual.clauses, self._keep, self.budget, allowance)
+        return self._answer is not None
+
+    def _compiled(self) -> tuple[str, str]:
+        self.attempt(math.inf)
+        assert self._answer is not None
+        return self._answer
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        return self.budget.watch(parse_circuit, self._compiled()[1], self.residual.clauses.n)
+
+    def count(self) -> int:
+        return int(gmpy2.mpz(self._compiled()[0])) if self.log_weights is None else super().count()

@@ -1,0 +1,108 @@
+"""The ``elimination`` engine."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ksatgraph._support.budget import Budget
+from ksatgraph.algorithms.residual import Residual
+from ksatgraph.counting.elimination.costs import Plan
+from ksatgraph.counting.elimination.executor import Executor
+from ksatgraph.counting.elimination.integers import primes_needed
+from ksatgraph.counting.elimination.network import Network
+from ksatgraph.counting.elimination.planner import Effort, make_schedule
+from ksatgraph.counting.elimination.replay import Replay
+from ksatgraph.counting.elimination.tree import index_depths
+from ksatgraph.counting.engines.base import Priced, Reusable, allowed_seconds, ignore, rounded
+from ksatgraph.counting.engines.networks import build_network, with_weights
+
+_BACKWARD_RUNS = 3
+
+
+class Elimination(Priced, Reusable):
+    """Plans for what will be asked: ``exact`` for `count`, ``keep`` for `marginals` or `sample`, and that many ``times``.
+
+    It starts with a greedy plan. `improve` makes that cheaper, and the first question finishes it.
+    """
+
+    name = "elimination"
+
+    def __init__(
+        self, residual: Residual, budget: Budget, *, exact: bool = False, keep: bool = False, times: float = 1
+    ) -> None:
+        super().__init__(residual, budget)
+        self._network = build_network(*residual.clauses, residual.beta)
+        self._replay: Replay | None = None
+        self._primes = primes_needed(residual.expected_bits) if exact else 0
+        self._times, self._effort = times, Effort(times * ((_BACKWARD_RUNS if keep else 1) + self._primes), keep)
+        self.schedule = make_schedule(self._network, self._effort._replace(longest_round=0), budget)
+
+    @property
+    def network(self) -> Network:
+        return with_weights(self._network, self.log_weights)
+
+    @property
+    def seconds(self) -> float:
+        return self.schedule.seconds / self._times
+
+    @property
+    def operations(self) -> float:
+        return self.schedule.operations
+
+    def depths(self) -> np.ndarray | None:
+        """How far below the root of the tree so far each variable is summed out."""
+        return None if self.schedule.forest is None else index_depths(self.schedule.tree)[: self.residual.clauses.n]
+
+    def improve(self, longest_round: float = math.inf, ceiling: float = math.inf) -> None:
+        """Anneal, unless there is no hope of a price below ``ceiling``. Without a ``longest_round``, also slice."""
+        effort = self._effort._replace(longest_round=longest_round, ceiling=self._times * ceiling)
+        self.schedule = make_schedule(self._network, effort, self.budget, self.schedule)
+
+    @cached_property
+    def _finished(self) -> Executor:
+        self.improve(ceiling=allowed_seconds(self.budget))
+        return Executor(self.schedule)
+
+    def plan(self) -> Plan:
+        return replace(self._finished.schedule.cost, seconds=self.seconds)
+
+    @property
+    def executor(self) -> Executor:
+        executor = self._finished
+        if self.seconds > allowed_seconds(self.budget):
+            self.require_reach()
+        return executor
+
+    def get_ready(self) -> None:
+        most = self.executor.log_partition(self._network, self.budget, ignore) if Replay.suits(self.schedule, self.budget) else None
+        self._replay = None if most is None else Replay(self.schedule, max(most, 0) / math.log(2), self.budget)
+        self.serves_backward = most is not None
+
+    def _progress(self, runs: float) -> AbstractContextManager[Callable[[float], object]]:
+        schedule = self.executor.schedule
+        return self.progress(f"eliminating at width {schedule.width}", runs * schedule.operations)
+
+    def count(self) -> int:
+        if self._replay and (count := self._replay.count(self.network)) is not None:
+            return count
+        with self._progress(1 + self._primes) as advance:
+            return self.executor.count(self.network, self.budget, advance)
+
+    def log_partition(self) -> float:
+        if self._replay and (log_z := self._replay.log_partition(self.network)) is not None:
+            return rounded(log_z, self.whole)
+        with self._progress(1) as advance:
+            return rounded(self.executor.log_partition(self.network, self.budget, advance), self.whole)
+
+    def marginals(self) -> tuple[float, np.ndarray]:
+        with self._progress(_BACKWARD_RUNS) as advance:
+            log_z, marginals = self.executor.marginals(self.network, self.budget, advance)
+        return rounded(log_z, self.whole), marginals
+
+    def sample(self, samples: int, rng: np.random.Generator) -> np.ndarray | None:
+        with self._progress(1 + any(part.sliced for part in self.executor.schedule.heavy)) as advance:
+            return self.executor.sample(self.network, samples, rng, self.budget, advance)

@@ -1,0 +1,94 @@
+"""The ``search`` engine: Ganak, which suits hard structured formulas."""
+
+import importlib.util
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ksatgraph._support.budget import Budget
+from ksatgraph._support.errors import InputError, LimitError
+from ksatgraph.algorithms.residual import Residual, residual_of
+from ksatgraph.counting.engines.base import Engine, log_of_count
+from ksatgraph.counting.engines.outside import run_outside
+from ksatgraph.formula.factor_graph import FactorGraph
+from ksatgraph.formula.question import Question
+
+_SMALLEST_LOGARITHM = -700
+
+
+def is_installed() -> bool:
+    return importlib.util.find_spec("pyganak") is not None
+
+
+def require() -> None:
+    if not is_installed():
+        raise InputError(
+            "the search engine needs Ganak: run  pip install pyganak  (it has no build for some platforms)"
+        )
+
+
+class Search(Engine):
+    """``quick`` gives an engine that samples a residual at once, if there is one."""
+
+    name = "search"
+
+    def __init__(self, residual: Residual, budget: Budget, quick: Callable[[Residual], Engine | None]) -> None:
+        super().__init__(residual, budget)
+        require()
+        self._quick = quick
+        self._answer: int | float | None = None if residual.clauses.n else 1 if self.whole else 0.0
+
+    def _answers(self, assumptions: list[list[int]], allowance: float = math.inf) -> list[int] | list[float] | None:
+        """For each list of literals, the count if Z is whole, and otherwise log Z."""
+        logs, shown = self.log_weights, self.residual.shown
+        if logs is not None and logs.min() < _SMALLEST_LOGARITHM:
+            raise LimitError("Ganak takes no weights that differ by more than a factor of 1e304; use --method auto")
+        weights, variables = None if logs is None else logs.tolist(), None if shown is None else (np.flatnonzero(shown) + 1).tolist()
+        return run_outside("Ganak", self.residual.clauses, (assumptions, weights, variables), self.budget, allowance)
+
+    def _log_weights(self, assumptions: list[list[int]]) -> np.ndarray:
+        answers = self._answers(assumptions) or []
+        return np.array([log_of_count(int(answer)) for answer in answers] if self.whole else answers)
+
+    def attempt(self, allowance: float) -> bool:
+        """Count for at most this many seconds, and say whether that was enough."""
+        if self._answer is None and (answers := self._answers([[]], allowance)):
+            self._answer = answers[0]
+        return self._answer is not None
+
+    def count(self) -> int:
+        self.attempt(math.inf)
+        return int(self._answer or 0)
+
+    def log_partition(self) -> float:
+        self.attempt(math.inf)
+        return log_of_count(self.count()) if self.whole else float(self._answer or 0)
+
+    def marginals(self) -> tuple[float, np.ndarray]:
+        """One more count for each variable."""
+        n, log_z = self.residual.clauses.n, self.log_partition()
+        if log_z == -math.inf or not n:
+            return log_z, np.zeros(n)
+        return log_z, np.exp(np.minimum(self._log_weights([[variable] for variable in range(1, n + 1)]) - log_z, 0))
+
+    def sample(self, samples: int, rng: np.random.Generator) -> np.ndarray | None:
+        """Split the samples on one variable after another, by exact counts, until the rest is quick."""
+        if self.log_partition() == -math.inf:
+            return None
+        question = Question(None if self.log_weights is None else np.exp(self.log_weights))
+        formula = FactorGraph(self.residual.clauses, question=question)
+        models = np.empty((samples, formula.n), bool)
+        branches: list[tuple[list[int], np.ndarray]] = [([], np.arange(samples))]
+        while branches:
+            assumed, rows = branches.pop()
+            if not len(rows) or (rest := residual_of(formula, np.array(assumed, np.int32))) is None:
+                continue
+            if (engine := self._quick(rest)) and (drawn := engine.sample(len(rows), rng)) is not None:
+                models[rows] = rest.lift_models(drawn, rng)
+                continue
+            variable = int(rest.variables[np.bincount(np.abs(rest.clauses.literals) - 1).argmax()]) + 1
+            true, false = self._log_weights([[*assumed, variable], [*assumed, -variable]])
+            chosen = rng.random(len(rows)) < math.exp(true - np.logaddexp(true, false))
+            branches += [([*assumed, variable], rows[chosen]), ([*assumed, -variable], rows[~chosen])]
+        return models

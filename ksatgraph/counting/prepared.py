@@ -1,0 +1,171 @@
+"""`prepare`: planning once for many questions about one formula."""
+
+import itertools
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import networkx as nx
+import numpy as np
+
+from ksatgraph._support.budget import Budget
+from ksatgraph._support.errors import whole
+from ksatgraph._support.seeds import Seed, generator, resolve_seed
+from ksatgraph.algorithms.residual import Residual, residual_of
+from ksatgraph.counting import queries
+from ksatgraph.counting.choice import Wanted, reusable_engine
+from ksatgraph.counting.engines.base import Engine, Reusable
+from ksatgraph.counting.queries import Count, Options, Query, Samples, no_models
+from ksatgraph.formula.clauses import Clauses
+from ksatgraph.formula.factor_graph import ByNode, FactorGraph, Literal  # noqa: F401
+from ksatgraph.formula.question import Question
+
+MAX_JOINT_VARIABLES = 12
+USUAL_QUESTIONS = 30
+
+Weights = Mapping[Literal, float] | None
+
+
+def _over_all_variables(residual: Residual) -> Residual:
+    """The same formula with the original's variables, so that any may get a weight. Fixed ones get unit clauses."""
+    (_, starts, literals), n = residual.clauses, len(residual.values)
+    units = np.flatnonzero(residual.values) + 1
+    literals = np.r_[(residual.variables[np.abs(literals) - 1] + 1) * np.sign(literals), units * residual.values[units - 1]]
+    clauses = Clauses(n, np.r_[starts, starts[-1] + 1 + np.arange(len(units))].astype(np.int32), literals.astype(np.int32))
+    return replace(residual, clauses=clauses, variables=np.arange(n), values=np.zeros(n, np.int8), free=0)
+
+
+def _logarithms(weights: np.ndarray) -> np.ndarray:
+    return np.log(weights, out=np.full(weights.shape, -np.inf), where=weights > 0)
+
+
+class Prepared:
+    """A formula with its plan or its circuit; see `prepare`.
+
+    Each question takes ``assume``, which adds to what `prepare` was given, and ``weights``, which change the formula's
+    own as in `FactorGraph.with_weights`. Neither lasts beyond that question.
+    """
+
+    def __init__(self, query: Query, questions: float) -> None:
+        self.formula, self._query, self._questions = query.formula, query, questions
+        self._assumed = self.formula.literals_of_numbers(query.assumed)
+        self._logs = np.zeros((self.formula.n, 2)) if self.formula.weights is None else _logarithms(self.formula.weights)
+        # With soft clauses a unit clause would not fix its variable, so there the assumptions are weights too.
+        soft = query.beta < math.inf
+        self._residual = residual_of(self.formula.plain(), query.assumed[: 0 if soft else None], query.beta)
+        self._as_weights = query.assumed.tolist() if soft else []
+        self._log_soft = self._residual.log_factor - self._residual.free * math.log(2) if self._residual and soft else 0.0
+        self._engines: dict[bool, Reusable | None] = {}
+        self._ready(False, query.budget)
+
+    def __repr__(self) -> str:
+        return f"Prepared {self.formula}"
+
+    @property
+    def has_plan(self) -> bool:
+        """False if each question is counted afresh."""
+        return self._engines[False] is not None
+
+    def _ready(self, keep: bool, budget: Budget) -> Reusable | None:
+        """A plan that keeps its tables is made when marginals or samples are first asked for."""
+        if keep not in self._engines:
+            engine = self._engines.get(False)
+            if self._residual and self.formula.question.shown is None and (not keep or (engine and not engine.serves_backward)):
+                wanted = Wanted(keep=keep, repeatable=True, times=self._questions)
+                engine = reusable_engine(_over_all_variables(self._residual), self._query.method, budget, wanted)
+            self._engines[keep] = engine
+        return self._engines[keep]
+
+    def _engine(self, assume: list[Literal], weights: Weights, keep: bool) -> Engine | None:
+        """The kept engine under this question's weights, among which an assumption gives a literal the weight 0."""
+        budget = self._query.budget.renewed()
+        if (engine := self._ready(keep, budget)) is None:
+            return None
+        question = self.formula.question if weights is None else Question(self.formula.changed_weights(weights))
+        logs = self._logs.copy() if weights is None or question.weights is None else _logarithms(question.weights)
+        for number in itertools.chain(self._as_weights, map(self.formula.number_of_literal, assume)):
+            logs[abs(number) - 1, int(number > 0)] = -math.inf
+        return engine.under(logs, self._query.beta == math.inf and question.is_whole, budget)
+
+    def _afresh(self, assume: list[Literal], weights: Weights) -> dict[str, Any]:
+        query, budget = self._query, self._query.budget
+        limits = {"timeout": budget.timeout, "memory": budget.requested_memory, "workers": budget.workers}
+        return limits | {"assume": self._assumed + assume, "weights": weights, "beta": query.beta, "method": query.method}
+
+    def count(
+        self, *, assume: Iterable[Literal] = (), weights: Weights = None, exact: bool = True, marginals: bool = False
+    ) -> Count:
+        """As `ksatgraph.count`."""
+        assume = list(assume)
+        if (engine := self._engine(assume, weights, marginals)) is None:
+            return queries.count(self.formula, exact=exact, marginals=marginals, **self._afresh(assume, weights))
+        models, log_z, probabilities = queries.ask(engine, exact and engine.whole, marginals)
+        by_variable = None if probabilities is None else self.formula.by_variable(probabilities)
+        satisfiable = log_z > -math.inf if self._query.beta == math.inf else None
+        kind = self.formula.count_type if weights is None else "wmc"
+        return Count(models, log_z + self._log_soft, satisfiable, engine.name, by_variable, kind)
+
+    def log_partition(self, *, assume: Iterable[Literal] = (), weights: Weights = None) -> float:
+        """As `ksatgraph.log_partition`."""
+        return self.count(assume=assume, weights=weights, exact=False).log_z
+
+    def marginals(self, *, assume: Iterable[Literal] = (), weights: Weights = None) -> ByNode:
+        """As `ksatgraph.marginals`."""
+        if (result := self.count(assume=assume, weights=weights, exact=False, marginals=True).marginals) is None:
+            raise no_models("marginals")
+        return result
+
+    def joint_marginals(
+        self, variables: Sequence[Hashable], *, assume: Iterable[Literal] = (), weights: Weights = None
+    ) -> np.ndarray:
+        """As `ksatgraph.joint_marginals`."""
+        self.formula.question.refuse(weights=False, projection=True)
+        assume, count = list(assume), whole("the number of variables", len(variables), 0, MAX_JOINT_VARIABLES)
+        cases = ([*assume, *zip(variables, signs, strict=True)] for signs in itertools.product((-1, 1), repeat=count))
+        with self._query.budget.renewed().enclosing():
+            logs = np.array([self.log_partition(assume=case, weights=weights) for case in cases])
+        if logs.max() == -math.inf:
+            raise no_models("marginals", bool(assume or self._assumed))
+        shares = np.exp(logs - logs.max())
+        return (shares / shares.sum()).reshape((2,) * count)
+
+    def sample(
+        self, samples: int = 1, *, seed: Seed = None, assume: Iterable[Literal] = (), weights: Weights = None
+    ) -> Samples:
+        """As `ksatgraph.sample`, though a seed gives other samples than there."""
+        assume, seed = list(assume), resolve_seed(seed)
+        if (engine := self._engine(assume, weights, True)) is None:
+            return queries.sample(self.formula, samples, seed=seed, **self._afresh(assume, weights))
+        if (models := engine.sample(queries.checked_samples(samples, self.formula), generator(seed))) is None:
+            raise no_models("samples", bool(assume or self._assumed))
+        return Samples(models, engine.name, seed, self.formula)
+
+
+def prepare(formula: nx.Graph, **options: Unpack[Options]) -> Prepared:
+    """Plan once, to ask many questions under changing assumptions and weights.
+
+    The plan of an elimination, or a compiled circuit, is kept. A dense formula gains more from simplifying each question
+    than from a plan, so there each is counted afresh, as is one with a projection. ``timeout`` is for each question.
+
+    >>> prepared = prepare(FactorGraph.from_clauses([[1, 2], [-1, 3]]))
+    >>> prepared.count().count, prepared.count(assume=[1]).count
+    (4, 2)
+    >>> prepared.marginals(weights={1: 0.9}).round(2).tolist()
+    [0.9, 0.55, 0.95]
+    """
+    return Prepared(Query(formula, True, **options), USUAL_QUESTIONS)
+
+
+def joint_marginals(formula: nx.Graph, variables: Sequence[Hashable], **options: Unpack[Options]) -> np.ndarray:
+    """The joint law of a few variables, as an array with one axis each, where 0 is false and 1 is true.
+
+    >>> joint_marginals(FactorGraph.from_clauses([[1, 2]]), [1, 2]).round(3).tolist()
+    [[0.0, 0.333], [0.333, 0.333]]
+    """
+    query = Query(formula, False, **options)
+    count = whole("the number of variables", len(variables), 0, MAX_JOINT_VARIABLES)
+    for name in variables:
+        query.formula.position_of_variable(name)
+    with query.budget.enclosing():
+        return Prepared(query, max(2, 2**count)).joint_marginals(variables)

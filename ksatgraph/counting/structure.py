@@ -1,0 +1,39 @@
+"""Telling random formulas from built ones. It only decides which engines are tried, never a result."""
+
+import numpy as np
+
+from ksatgraph._support.jit import kernel
+from ksatgraph.formula.clauses import Clauses
+
+# A random formula has 1, 1 and 0 for these three statistics, up to noise, and each public one that was tried fails one.
+_LEAST_DISTINCT_PAIRS, _MOST_DISPERSION, _MOST_EXCESS_OF_ONE_SIGN = 0.88, 2.0, 0.25
+_WIDEST, _EXAMINED_CLAUSES = 12, 20_000
+
+
+@kernel
+def _pairs_and_signs(n: int, starts: np.ndarray, literals: np.ndarray) -> tuple[np.ndarray, float]:
+    """The pairs of variables that share a clause, and how many more clauses have one sign than chance would give."""
+    widths = starts[1:] - starts[:-1]
+    pairs, count, excess = np.empty((widths * (widths - 1) // 2).sum(), np.int64), 0, 0.0
+    for clause, width in enumerate(widths):
+        own, positive = literals[starts[clause] : starts[clause + 1]], 0
+        for place, literal in enumerate(own):
+            positive += literal > 0
+            for other in own[:place]:
+                pairs[count] = min(abs(literal), abs(other)) * n + max(abs(literal), abs(other))
+                count += 1
+        excess += (positive == 0 or positive == width) - 0.5 ** (width - 1)
+    return pairs, excess
+
+
+def looks_random(clauses: Clauses) -> bool:
+    """Gates and parities repeat pairs of variables, feature models have hubs, and colourings clauses of one sign."""
+    n, starts, literals = clauses
+    degrees = np.bincount(np.abs(literals), minlength=2)[1:]
+    if np.diff(starts).max(initial=0) > _WIDEST or degrees.var() > _MOST_DISPERSION * degrees.mean():
+        return False
+    pairs, excess = _pairs_and_signs(n, starts[: _EXAMINED_CLAUSES + 1], literals)
+    possible = max(1, n * (n - 1) // 2)
+    expected = -possible * np.expm1(-len(pairs) / possible)
+    few_repeats = len(np.unique(pairs)) >= _LEAST_DISTINCT_PAIRS * expected
+    return bool(few_repeats and excess <= _MOST_EXCESS_OF_ONE_SIGN * min(clauses.m, _EXAMINED_CLAUSES))
