@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-# The outside counters have wheels for some platforms only.
+# The outside counters and circuit readers have wheels for some platforms only.
 if_built = $(BIN)/python -m pip install --quiet --only-binary :all: $(1) 2> /dev/null || echo "$(1) has no wheel here; going on without it"
 
 .PHONY: demo test lint calibrate reproduce benchmarks
@@ -38,6 +38,7 @@ $(VENV)/.installed: pyproject.toml
 $(VENV)/.test: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[test]"
 	$(call if_built,d4solver)
+	$(call if_built,ddnnife)
 	touch $@
 
 $(VENV)/.lint $(VENV)/.benchmark: $(VENV)/.installed

@@ -1,224 +1,182 @@
 """Exact counting against Ganak, d4 and TiDiDi. Needs the benchmark extra, Linux and about half an hour.
 
-    python scripts/benchmark_counting.py [families] [throughput] [dense] [reach] [--files FOLDER ...]
+    python scripts/benchmark_counting.py [PART ...] [--files FOLDER ...]
 
-Each peer runs on one core, in a forked child that has already imported it, and is timed inside that child.
+The parts are dense, sparse, weighted, throughput, kernel, prepared and files.
 """
 
 import argparse
-import csv
 import itertools
 import math
-import multiprocessing
-import os
-import statistics
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import py_d4
-import pyganak
-import tididi_cnf
-from matplotlib.figure import Figure
-from measuring import DATA, FIGURES, geometric_mean, save, seconds, show
+import numpy as np
+from measuring import geometric_mean, save, seconds, show
+from peers import LIMIT, PEERS, fastest_peer, run_alone
+from threadpoolctl import threadpool_limits
 
 import ksatgraph as ks
 
-LIMIT = 60.0
-FIRST_SEED = 2027
-# k, d, and a size that the peers count in about a second.
-FAMILIES = [(3, 1, 900), (3, 1.3, 400), (3, 2, 150), (3, 3, 90), (3, 4.5, 65), (2, 1.8, 850), (4, 1, 400), (5, 1, 310)]
-CORES = sorted(os.sched_getaffinity(0))
+FIRST_SEED = 9000
+# k, d, and a size that the peers count in about two seconds.
+DENSE = [(3, 4.5, 70), (3, 6, 68), (3, 7.5, 76), (3, 9, 90), (3, 10.5, 125), (3, 12, 220)]
+DENSE += [(4, 12, 40), (4, 20, 48), (4, 36, 80)]
+SPARSE = [(3, 1, 860), (3, 1.3, 400), (3, 2, 160), (3, 3, 90), (2, 1.8, 850), (4, 1, 460), (5, 1, 390)]
+WEIGHTED = [(3, 1, 800), (3, 1.3, 370), (3, 2, 150), (4, 1, 430)]
+
+Row = dict[str, Any]
 
 
-def ganak(clauses: list[list[int]], n: int) -> int:
-    counter = pyganak.Counter()
-    counter.new_vars(n)
-    counter.add_clauses(clauses)
-    return counter.count()
+def with_weights(formula: ks.FactorGraph, seed: int) -> ks.FactorGraph:
+    chances = np.random.default_rng(seed).uniform(0.05, 0.95, formula.n).round(3)
+    return formula.with_weights(dict(enumerate(chances.tolist(), 1)))
 
 
-PEERS: dict[str, Callable[[list[list[int]], int], int]] = {
-    "tididi": lambda clauses, n: tididi_cnf.count(clauses, num_vars=n).count,
-    "d4": lambda clauses, n: int(py_d4.Solver(clauses, n).count().getResult()),
-    "ganak": ganak,
-}
+def assert_same(formula: ks.FactorGraph, answer: float) -> None:
+    """A peer's answer is the count, or with weights log Z."""
+    ours = ks.count(formula, workers=1)
+    assert ours.count == answer if formula.weights is None else math.isclose(ours.log_z, answer, rel_tol=1e-9)
 
 
-def run_peers(
-    names: list[str], formulas: list[ks.FactorGraph], limit: float, cores: list[int] = CORES
-) -> tuple[str, float, list[int]]:
-    """Race some peers, a core each. Return the first to count all the formulas, its time and its counts."""
-    context, inputs = multiprocessing.get_context("fork"), [(formula.to_clauses(), formula.n) for formula in formulas]
-    ours, theirs = context.Pipe()
-
-    def child(name: str, core: int) -> None:
-        os.sched_setaffinity(0, {core})
-        for descriptor in (1, 2):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-        start = time.perf_counter()
-        counts = [PEERS[name](*arguments) for arguments in inputs]
-        theirs.send((name, time.perf_counter() - start, counts))
-
-    processes = [context.Process(target=child, args=pair) for pair in zip(names, cores[: len(names)], strict=True)]
-    for process in processes:
-        process.start()
-    result = ours.recv() if ours.poll(limit + 0.1) else ("none", math.inf, [])
-    for process in processes:
-        process.kill()
-        process.join()
-    return result
+def chosen(families: list[tuple[int, float, int]], weighted: bool) -> list[tuple[Row, ks.FactorGraph]]:
+    """In each family, the first three formulas that take the fastest peer 1 to 60 s, as n is steered there."""
+    cases: list[tuple[Row, ks.FactorGraph]] = []
+    for k, d, n in families:
+        wanted, seeds = len(cases) + 3, itertools.count(FIRST_SEED)
+        while len(cases) < wanted:
+            formula = ks.random_formula(n, d, k, fixed_m=True, seed=(seed := next(seeds)))
+            formula = with_weights(formula, seed) if weighted else formula
+            if 1 <= (run := fastest_peer(formula)).seconds <= LIMIT:
+                assert_same(formula, run.answer)
+                cases.append(
+                    (show({"k": k, "d": d, "n": n, "seed": seed, "peer": run.peer, "peer_s": run.seconds}), formula)
+                )
+            n = round(n * (1.04 if run.seconds < 3 else 0.97))
+    return cases
 
 
-def fastest_peer(formula: ks.FactorGraph) -> tuple[str, float, list[int]]:
-    """A peer is stopped once it is slower than the best so far."""
-    best = run_peers(["ganak", "tididi"], [formula], LIMIT)
-    return min(best, run_peers(["d4"], [formula], min(LIMIT, best[1])), key=lambda entry: entry[1])
-
-
-def compare(label: str, formula: ks.FactorGraph) -> dict[str, Any]:
-    peer, elapsed, counts = fastest_peer(formula)
-    row: dict[str, Any] = {"formula": label, "peer": peer, "peer_s": elapsed}
-    if elapsed >= 1:
-        assert counts in ([], [ks.count_models(formula)])
-        for (name, function), workers in itertools.product(
-            (("log", ks.log_partition), ("exact", ks.count_models)), (1, 2)
-        ):
-            row[f"{name}_{workers}_s"] = seconds(lambda: function(formula, workers=workers))  # noqa: B023
-        show(row)
-    return row
-
-
-def families(files: list[Path]) -> None:
-    """In each family, grow n until three formulas have taken the fastest peer 1 to 60 s."""
+def own_times(cases: list[tuple[Row, ks.FactorGraph]]) -> list[Row]:
     rows = []
-    for k, d, n in FAMILIES:
-        wanted, seeds = len(rows) + 3, itertools.count(FIRST_SEED)
-        while len(rows) < wanted:
-            row = compare(f"k={k} d={d} n={n}", ks.random_formula(n, d, k, fixed_m=True, seed=next(seeds)))
-            if 1 <= row["peer_s"] <= LIMIT:
-                rows.append(row)
-            n = round(n * (1.05 if row["peer_s"] < 4 else 0.97))
-    sparse = [
-        (path.name, formula)
-        for path in files
-        if (formula := read(path)).m < 2 * formula.n and path.name.startswith("k")
-    ]
-    stored = [row for name, formula in sparse if (row := compare(name, formula))["peer_s"] >= 1]
-    for group in (rows, [row for row in stored if row["peer_s"] <= LIMIT]):
-        if group:
-            columns = [column for column in group[0] if column.endswith(("1_s", "2_s"))]
-            show({column: geometric_mean(row["peer_s"] / row[column] for row in group) for column in columns})
-    save("benchmark_counting_families", rows + stored)
+    for row, formula in cases:
+        questions = {"log": False} | ({"exact": True} if formula.weights is None else {})
+        times = {
+            f"{name}_{workers}_s": seconds(partial(ks.count, formula, exact=exact, workers=workers))
+            for (name, exact), workers in itertools.product(questions.items(), (1, 2))
+        }
+        rows.append(row | times)
+    return rows
+
+
+def families(name: str, sizes: list[tuple[int, float, int]], _: list[Path]) -> None:
+    rows = own_times(chosen(sizes, name == "weighted"))
+    save(f"benchmark_counting_{name}", rows)
+    groups = {f"k={k} d={d}": [row for row in rows if (row["k"], row["d"]) == (k, d)] for k, d, _ in sizes} | {
+        "all": rows
+    }
+    for label, group in groups.items():
+        columns = [column for column in group[0] if column.endswith(("1_s", "2_s"))]
+        ratios = {column: geometric_mean(row["peer_s"] / row[column] for row in group) for column in columns}
+        show({"family": label, "peer_s": geometric_mean(row["peer_s"] for row in group)} | ratios)
 
 
 def throughput(_: list[Path]) -> None:
     rows = []
     for n in (50, 100, 200):
         formulas = [ks.random_formula(n, 1.3, seed=FIRST_SEED + seed) for seed in range(50)]
-        row: dict[str, Any] = {"n": n} | {name: len(formulas) / run_peers([name], formulas, LIMIT)[1] for name in PEERS}
+
+        def all_by(count: Callable[[ks.FactorGraph], object], formulas: list[ks.FactorGraph] = formulas) -> None:
+            for formula in formulas:
+                count(formula)
+
+        row: Row = {"n": n} | {name: 50 / run_alone(partial(all_by, count)).seconds for name, count in PEERS.items()}
         for name, function in (("log", ks.log_partition), ("exact", ks.count_models)):
-            row[name] = len(formulas) / seconds(lambda: [function(formula, workers=1) for formula in formulas])  # noqa: B023
+            row[name] = 50 / seconds(partial(all_by, partial(function, workers=1)), 9)
         rows.append(show(row))
     save("benchmark_counting_throughput", rows)
 
 
-def read(path: Path) -> ks.FactorGraph:
-    return ks.read_dimacs(path, plain=True, ignore_header=True)
-
-
-def dense(files: list[Path]) -> None:
-    """``auto`` against Ganak alone."""
-    sizes = ((9, 50), (9, 70), (9, 90), (12, 80), (12, 110), (12, 130))
-    cases = [(f"k=3 d={d} n={n}", ks.random_formula(n, d, seed=FIRST_SEED)) for d, n in sizes]
-    cases += [
-        (path.name, formula)
-        for path in files
-        if (formula := read(path)).m >= 2 * formula.n or not path.name.startswith("k")
-    ]
-    rows = []
-    for label, formula in cases:
-        alone, start = run_peers(["ganak"], [formula], LIMIT)[1], time.perf_counter()
-        method, auto = ks.count(formula).method, time.perf_counter() - start
-        rows.append(
-            show(
-                {
-                    "formula": label,
-                    "ganak_s": alone,
-                    "auto_s": auto,
-                    "method": method,
-                    "within": auto <= 1.5 * alone + 0.3,
-                }
+def kernel(_: list[Path]) -> None:
+    """Whole runs of wide plans, slices and small steps included, against NumPy's dgemm on one core."""
+    matrix, rows = np.random.default_rng(0).random((2000, 2000)), []
+    with threadpool_limits(1):
+        dgemm = 2 * 2000**3 / seconds(lambda: matrix @ matrix, 5) / 1e9
+    for k, d, n in [(3, 1.3, 760), (3, 2, 260), (3, 3, 135), (3, 4.5, 85), (4, 1, 760)]:
+        for seed in itertools.count(FIRST_SEED):
+            formula, options = (
+                ks.random_formula(n, d, k, fixed_m=True, seed=seed),
+                {"method": "elimination", "workers": 1},
             )
+            planning = seconds(partial(ks.plan, formula, exact=False, **options), 1)
+            if 1e10 < (plan := ks.plan(formula, exact=False, **options)).operations < 3e11:
+                break
+        rate = 2 * plan.operations / (seconds(partial(ks.log_partition, formula, **options), 1) - planning) / 1e9
+        rows.append(
+            show({"k": k, "d": d, "n": n, "width": plan.width, "gflops": rate, "dgemm": dgemm, "share": rate / dgemm})
         )
-    save("benchmark_counting_dense", rows)
+    save("benchmark_counting_kernel", rows)
 
 
-def own_time(formula: ks.FactorGraph) -> float:
-    try:
-        if ks.plan(formula, exact=False).seconds > 4 * LIMIT:
-            return math.inf
-        return seconds(lambda: ks.log_partition(formula, timeout=LIMIT), 1)
-    except ks.LimitError:
-        return math.inf
+def prepared(paths: list[Path]) -> None:
+    """100 questions with two random assumptions each, preparing included, against 100 counts."""
+    cases = {
+        f"n=200 d=1.3 seed={seed}": ks.random_formula(200, 1.3, seed=seed) for seed in range(FIRST_SEED, FIRST_SEED + 3)
+    }
+    cases |= {path.name: ks.read_dimacs(path) for path in paths if path.name.startswith("fm_")}
+    questions = {"exact": {}, "log": {"exact": False}, "marginals": {"exact": False, "marginals": True}}
+    rng, rows = np.random.default_rng(0), []
+    for label, formula in cases.items():
+        assumptions = (rng.integers(1, formula.n + 1, (100, 2)) * rng.choice([-1, 1], (100, 2))).tolist()
+        row: Row = {"formula": label}
+        for name, question in questions.items():
+
+            def ask(
+                count: Callable[..., object], cases: list[list[int]] = assumptions, question: Row = question
+            ) -> None:
+                for assume in cases:
+                    count(assume=assume, **question)
+
+            row[f"{name}_fresh_s"] = seconds(partial(ask, partial(ks.count, formula, workers=1)))
+            row[f"{name}_prepared_s"] = seconds(
+                lambda ask=ask, formula=formula: ask(ks.prepare(formula, workers=1).count)
+            )
+        rows.append(show(row))
+    save("benchmark_counting_prepared", rows)
 
 
-def ladder(name: str, measure: Callable[[ks.FactorGraph], float]) -> list[dict[str, Any]]:
-    """The median over five seeds at each n, with the number of clauses fixed, until it passes the limit."""
+def files(paths: list[Path]) -> None:
+    """``auto`` on one core, against the fastest peer that takes the file's weights and projection."""
     rows = []
-    for n in itertools.chain((100, 200, 300), itertools.count(400, 50)):
-        times: list[float] = []
-        while len(times) < 5 and times.count(math.inf) < 3:
-            times.append(measure(ks.random_formula(n, 1.3, fixed_m=True, seed=FIRST_SEED + len(times))))
-        median = statistics.median(times + [math.inf] * (5 - len(times)))
-        rows.append(show({"counter": name, "n": n, "median_s": median}))
-        if median > LIMIT:
-            break
-    return rows
+    for path in paths:
+        run = fastest_peer(formula := ks.read_dimacs(path))
+        assert_same(formula, run.answer)
+        start, method = time.perf_counter(), ks.count(formula, workers=1).method
+        own = time.perf_counter() - start
+        row = {"file": path.name, "type": formula.count_type, "peer": run.peer, "peer_s": run.seconds}
+        rows.append(show(row | {"method": method, "auto_s": own, "within": own <= 3 * run.seconds + 0.5}))
+    if rows:
+        save("benchmark_counting_files", rows)
 
 
-def reach(_: list[Path]) -> None:
-    free = list(CORES)
-
-    def peer_ladder(name: str) -> list[dict[str, Any]]:
-        core = free.pop()
-        rows = ladder(name, lambda formula: run_peers([name], [formula], LIMIT, [core])[1])
-        free.append(core)
-        return rows
-
-    with ThreadPoolExecutor(len(CORES)) as pool:
-        rows = [row for own in pool.map(peer_ladder, PEERS) for row in own]
-    save("benchmark_counting_reach", rows + ladder("ksatgraph", own_time))
-    plot([])
-
-
-def plot(_: list[Path]) -> None:
-    with open(DATA / "benchmark_counting_reach.csv") as file:
-        rows = list(csv.DictReader(file))
-    figure = Figure(figsize=(6.4, 4), layout="constrained")
-    axes = figure.subplots()
-    styles = zip(("ksatgraph", *PEERS), "os^D", ("#0072B2", "#D55E00", "#009E73", "#CC79A7"), strict=True)
-    for name, marker, colour in styles:
-        points = [(int(row["n"]), float(row["median_s"])) for row in rows if row["counter"] == name]
-        axes.semilogy(*zip(*points, strict=True), marker=marker, color=colour, label=name)
-    axes.axhline(LIMIT, color="grey", linestyle=":", label="limit of 60 s")
-    axes.set(xlabel="variables n", ylabel="median time over five seeds (s)", title="Exact counting at k = 3, d = 1.3")
-    axes.legend()
-    figure.savefig(FIGURES / "counting_reach.png", dpi=110)
+PARTS = {
+    name: partial(families, name, sizes)
+    for name, sizes in (("dense", DENSE), ("sparse", SPARSE), ("weighted", WEIGHTED))
+}
+PARTS |= {part.__name__: part for part in (throughput, kernel, prepared, files)}
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (families, throughput, dense, reach, plot)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts)[:-1])
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--files", nargs="*", type=Path, default=[], help="folders of more DIMACS files")
     options = parser.parse_args()
-    ks.count(ks.random_formula(500, 1.3, seed=0))
-    ks.count(ks.random_formula(60, 12, seed=0), assume=[1])
+    for size in ((50, 1.3), (500, 1.3), (70, 6)):
+        ks.count(ks.random_formula(*size, seed=0), assume=[1], marginals=True)
     for name in options.parts:
-        parts[name]([path for folder in options.files for path in sorted(folder.glob("*.cnf"))])
+        PARTS[name]([path for folder in options.files for path in sorted(folder.glob("*.cnf"))])
 
 
 if __name__ == "__main__":

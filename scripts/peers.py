@@ -22,18 +22,38 @@ LIMIT = 60.0
 MEMORY = 12e9
 
 
-def ganak(clauses: list[list[int]], n: int) -> int:
-    counter = pyganak.Counter()
-    counter.new_vars(n)
-    counter.add_clauses(clauses)
-    return counter.count()
+def ganak(formula: ks.FactorGraph) -> float:
+    counter = pyganak.Counter() if formula.weights is None else pyganak.WeightedCounter()
+    counter.new_vars(formula.n)
+    counter.add_clauses(formula.to_clauses())
+    if formula.projection is not None:
+        counter.set_sampling_set(formula.projection)
+    if formula.weights is None:
+        return counter.count()
+    for literal, weight in _weights(formula).items():
+        counter.set_lit_weight(literal, weight)
+    return math.log(counter.count())
 
 
-PEERS: dict[str, Callable[[list[list[int]], int], int]] = {
-    "d4": lambda clauses, n: int(py_d4.Solver(clauses, n).count().getResult()),
-    "tididi": lambda clauses, n: tididi_cnf.count(clauses, num_vars=n).count,
-    "ganak": ganak,
-}
+def _weights(formula: ks.FactorGraph) -> dict[int, float]:
+    """Of the variables that are shown."""
+    shown = range(1, formula.n + 1) if formula.projection is None else formula.projection
+    return {sign * x: formula.weights[x - 1, int(sign < 0)].item() for x in shown for sign in (1, -1)}
+
+
+def tididi(formula: ks.FactorGraph) -> float:
+    weights = None if formula.weights is None else _weights(formula)
+    options = {"mode": formula.count_type, "num_vars": formula.n, "show": formula.projection, "weights": weights}
+    count = tididi_cnf.count(formula.to_clauses(), **options).count
+    return count if weights is None else math.log(count.numerator) - math.log(count.denominator)
+
+
+def d4(formula: ks.FactorGraph) -> int:
+    return int(py_d4.Solver(formula.to_clauses(), formula.n).count().getResult())
+
+
+PEERS: dict[str, Callable[[ks.FactorGraph], float]] = {"d4": d4, "tididi": tididi, "ganak": ganak}
+"""Each gives the count, or with weights log Z. d4 is asked only for plain counts."""
 
 
 class Run(NamedTuple):
@@ -68,22 +88,15 @@ def run_alone(job: Callable[[], Any], limit: float = LIMIT) -> Run:
 
 
 def run_peer(name: str, formula: ks.FactorGraph, limit: float = LIMIT) -> Run:
-    clauses = formula.to_clauses()
-    return run_alone(lambda: PEERS[name](clauses, formula.n), limit)._replace(peer=name)
-
-
-def fastest(jobs: dict[str, Callable[[], Any]]) -> Run:
-    """The limit grows until one job finishes, and a job is stopped once it is slower than the best so far."""
-    for limit in (LIMIT / 16, LIMIT / 4, LIMIT):
-        best = Run(math.inf)
-        for name, job in jobs.items():
-            if (run := run_alone(job, min(limit, best.seconds))).seconds < best.seconds:
-                best = run._replace(peer=name)
-        if best.seconds < math.inf:
-            break
-    return best
+    return run_alone(lambda: PEERS[name](formula), limit)._replace(peer=name)
 
 
 def fastest_peer(formula: ks.FactorGraph) -> Run:
-    clauses = formula.to_clauses()
-    return fastest({name: lambda count=count: count(clauses, formula.n) for name, count in PEERS.items()})
+    """The limit grows until one peer finishes, and a peer is stopped once it is slower than the best so far."""
+    best = Run(math.inf)
+    for limit in (LIMIT / 16, LIMIT / 4, LIMIT):
+        for name in (name for name in PEERS if name != "d4" or formula.count_type == "mc"):
+            best = min(best, run_peer(name, formula, min(limit, best.seconds)), key=lambda run: run.seconds)
+        if best.seconds < math.inf:
+            break
+    return best

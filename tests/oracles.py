@@ -6,6 +6,7 @@ import math
 import networkx as nx
 import numpy as np
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import softmax
 
 import ksatgraph as ks
@@ -41,6 +42,56 @@ def literals_of(formula, max_size=3):
     return st.lists(st.integers(1, formula.n).flatmap(lambda x: st.sampled_from([x, -x])), max_size=max_size)
 
 
+@st.composite
+def weights_of(draw, formula, extreme=False):
+    """For some of the variables, both literals."""
+    sizes = st.sampled_from([0, 1, 0.3, 0.999, 2.5, 1e-9, 7e6] + [1e-300, 1e300] * extreme)
+    variables = draw(st.lists(st.integers(1, formula.n), unique=True))
+    return {sign * variable: draw(sizes) for variable in variables for sign in (1, -1)}
+
+
+def with_random_weights(formula, rng, spread=1.0):
+    literals = [sign * variable for variable in range(1, formula.n + 1) for sign in (1, -1)]
+    return formula.with_weights(dict(zip(literals, np.exp(spread * rng.uniform(-1, 1, len(literals))), strict=True)))
+
+
+def projected_log_z(formula, assume=()):
+    """Over the assignments of the shown variables that some model has, of the product of their weights."""
+    rows, logs = log_weights(formula.plain(), assume)
+    shown = [variable - 1 for variable in formula.projection]
+    weights = (np.ones((formula.n, 2)) if formula.weights is None else formula.weights)[shown]
+    patterns = {tuple(row) for row in rows[logs == 0][:, shown].tolist()}
+    total = sum(math.prod(np.where(pattern, *weights.T).tolist()) for pattern in patterns)
+    return math.log(total) if total else -math.inf
+
+
+def assert_follows_the_gibbs_law(formula, values, beta=None, assume=()):
+    weights = np.exp(log_weights(formula, assume, beta)[1])
+    found = np.bincount(values @ (1 << np.arange(formula.n)), minlength=len(weights))
+    assert not found[weights == 0].any()
+    assert stats.chisquare(found[weights > 0], weights[weights > 0] / weights.sum() * len(values)).pvalue > 1e-3
+
+
+def are_models(formula, values):
+    return all((values[:, np.abs(own) - 1] == (np.array(own) > 0)).any(axis=1).all() for own in formula.to_clauses())
+
+
+def union(parts):
+    shifts = np.cumsum([0, *(part.n for part in parts)])
+    shifted = zip(parts, shifts, strict=False)
+    clauses = [np.array(clause) + np.sign(clause) * shift for part, shift in shifted for clause in part.to_clauses()]
+    return ks.FactorGraph.from_clauses(clauses, shifts[-1])
+
+
+def gate_formula(inputs, gates, seed=0):
+    """Parity gates on earlier variables, so that there is one model for each value of the inputs."""
+    rng, clauses = np.random.default_rng(seed), []
+    for gate in range(inputs + 1, inputs + gates + 1):
+        a, b = (rng.choice(gate - 1, 2, replace=False) + 1).tolist()
+        clauses += [[-a, -b, -gate], [a, b, -gate], [a, -b, gate], [-a, b, gate]]
+    return ks.FactorGraph.from_clauses(clauses)
+
+
 def mixed_formula(rng, n, density):
     """A seeded formula with widths 1 to 5."""
     widths = rng.choice([1, 2, 3, 4, 5], rng.poisson(density * n), p=rng.dirichlet([0.1, 1, 3, 1, 0.5]))
@@ -61,6 +112,9 @@ def log_weights(formula, assume=(), beta=None):
     weights = np.where(count > 0, -np.inf, 0.0) if beta is None else -beta * count.astype(float)
     for literal in assume:
         weights[violated([literal])] = -np.inf
+    if formula.weights is not None:
+        with np.errstate(divide="ignore"):
+            weights = weights + np.log(np.where(rows, *formula.weights.T)).sum(axis=1)
     return rows, weights
 
 

@@ -98,5 +98,5 @@ def format_size(size: float) -> str:
 
 def aligned_empty(entries: int, dtype: type = float) -> np.ndarray:
     """An array that begins at a cache line, so that no vector lies across two. Pages come as they are touched."""
-    array = np.empty(entries + _CACHE_LINE, dtype)
+    array: np.ndarray = np.empty(entries + _CACHE_LINE, dtype)
     return array[-array.__array_interface__["data"][0] % _CACHE_LINE // array.itemsize :][:entries]

@@ -119,7 +119,9 @@ def _sweep(
 class Messages:
     """The state of BP. It turns to logarithms, which are slower, if a product of messages nears underflow."""
 
-    def __init__(self, clauses: Clauses, log_weights: np.ndarray, beta: float, damping: float, tolerance: float) -> None:
+    def __init__(
+        self, clauses: Clauses, log_weights: np.ndarray, beta: float, damping: float, tolerance: float
+    ) -> None:
         self.beta, self.damping, self.tolerance = beta, damping, tolerance
         rows, widths = literal_rows(clauses.literals).astype(np.uint32), np.diff(clauses.starts)
         self.rows = [

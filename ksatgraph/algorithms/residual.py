@@ -23,7 +23,8 @@ class Residual:
 
     Its variable ``i + 1`` is at position ``variables[i]`` of the original. ``values`` holds the original's
     fixed variables, and ``free`` counts those in no clause that are not hidden by a projection. ``log_factor`` is
-    log Z of the original less log Z of the residual, and ``log_terms`` the sum of the sizes of what was added up for it.
+    log Z of the original less log Z of the residual, and ``log_terms`` the sum of the sizes of what was added up for
+    it.
 
     With weights other than 0 and 1, ``priors`` has for each original variable the logarithms of its weights when true
     and false, scaled to add up to 1; a hidden variable's are both 0. ``shown`` says which of the residual's variables
@@ -69,7 +70,9 @@ class Residual:
 
     def lift_models(self, models: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         shape = len(models), len(self.values)
-        tossed = rng.integers(0, 2, shape, bool) if self.priors is None else rng.random(shape) < np.exp(self.priors[:, 0])
+        tossed = (
+            rng.integers(0, 2, shape, bool) if self.priors is None else rng.random(shape) < np.exp(self.priors[:, 0])
+        )
         lifted = np.where(self.values == 0, tossed, self.values > 0)
         lifted[:, self.variables] = models
         return lifted

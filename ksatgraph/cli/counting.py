@@ -17,7 +17,9 @@ _engine = options.together(
     options.assume,
     options.beta,
     click.option(
-        "--method", type=click.Choice(["auto", "elimination", "branching", "search", "ddnnf", "enumeration"]), default="auto"
+        "--method",
+        type=click.Choice(["auto", "elimination", "branching", "search", "ddnnf", "enumeration"]),
+        default="auto",
     ),
     options.timeout,
     click.option("--memory", metavar="SIZE", help="Such as 2G.  [default: half of what is free]"),

@@ -24,7 +24,7 @@ from ksatgraph.counting.engines.enumeration import Enumeration
 from ksatgraph.counting.structure import looks_random
 
 METHODS = ("auto", "elimination", "branching", "search", "ddnnf", "enumeration")
-MAX_WRITTEN_ARCS = 20_000_000
+MAX_WRITTEN_ARCS = 50_000_000
 
 # A greedy plan that is this quick or this narrow is not compared with anything.
 _INSTANT_SECONDS, _NARROW = 1e-3, 8
@@ -34,16 +34,18 @@ _SPARSE = 0.14
 _FIRST_ROUND_SECONDS, _ANNEALING_SHARE, _FIRST_PATHS = 0.01, 0.03, 4
 # Trials are not worth starting against a price below the first, and a child process not for less than the second.
 _QUICK_SECONDS, _CHILD_SECONDS = 0.05, 0.2
-_RANDOM_SHARE, _LONGEST_RANDOM_TRIAL, _BUILT_SHARE = 0.01, 3.0, 1.5
+_RANDOM_SHARE, _LONGEST_RANDOM_TRIAL, _BUILT_SHARE = 0.01, 0.5, 1.5
+_GUARDED_SECONDS, _GUARDED_VARIABLES = 1.0, 400
 # Our compiler's turn before an outside counter's, and its longest where there is none and no timeout.
 _OWN_TURN_SECONDS, _LONGEST_COMPILATION = 0.8, 30.0
 # An outside counter is taken untried, where no clock may be read, if its trial would have been this long.
 _UNTIMED_SECONDS = 10.0
 _LARGEST_TRIED, _FEW_BITS, _FEW_MODELS = 500_000, 7, 500
-_LAST_TRY_SECONDS, _LAST_TRY_VALUES = 2.0, 3_000_000
-# Compiling takes this many times as long as eliminating, and a random formula's circuit has at least about this many
-# arcs for each operation of an elimination, or of branching.
-_COMPILING_RUNS, _ARCS_PER_OPERATION = 1000, {"elimination": 0.1, "branching": 0.01}
+_LAST_TRY_SECONDS, _LISTED_VALUES = 2.0, 3_000_000
+_OPERATIONS_PER_ENTRY = 30
+# Compiling takes about this many times as long as eliminating. A random formula's circuit had 1 to 5 arcs for each
+# operation of its elimination, or, where that gives less, 0.01 to 0.8 for each of branching.
+_COMPILING_RUNS, _ARCS_PER_OPERATION = 1000, 0.05
 
 
 class Wanted(NamedTuple):
@@ -98,7 +100,7 @@ class _Choice:
         return self._fits(ddnnf.MAX_VARIABLES, ddnnf.MAX_LITERALS)
 
     def one_leaf(self) -> Priced | None:
-        """A small, narrow formula is eliminated fastest as a leaf of the branching engine, which plans next to nothing."""
+        """A small, narrow formula is eliminated fastest as a leaf of branching, which plans next to nothing."""
         if self.wanted.times > 1 or not self._fits(EXACT_BITS, branching.MAX_LITERALS):
             return None
         leaf = Branching(self.residual, self.budget, exact=self.wanted.exact, keep=self.wanted.keep)
@@ -124,14 +126,18 @@ class _Choice:
             elimination.improve(min(longest, _FIRST_ROUND_SECONDS) if paths == _FIRST_PATHS else longest, rival)
         return min((elimination, self.branching), key=lambda engine: engine.seconds)
 
-    def compiler(self, most_items: int = ddnnf.MAX_ITEMS) -> Ddnnf:
+    def compiler(
+        self, most_items: int = ddnnf.MAX_ITEMS, slacks: tuple[int, ...] = (ddnnf.FOLLOWING, ddnnf.IGNORING)
+    ) -> Ddnnf:
         if not self.can_compile:
             limits = f"{ddnnf.MAX_VARIABLES:,} variables and {ddnnf.MAX_LITERALS:,} literals"
             raise OutOfReach(f"out of reach: a circuit is compiled for up to {limits}")
-        return Ddnnf(self.residual, self.budget, self.elimination.depths(), most_items)
+        return Ddnnf(self.residual, self.budget, self.elimination.depths(), slacks, most_items)
 
     def searcher(self) -> search.Search:
-        return search.Search(self.residual, self.budget, lambda rest: cheap_engine(rest, self.budget, _QUICK_SECONDS, keep=True))
+        return search.Search(
+            self.residual, self.budget, lambda rest: cheap_engine(rest, self.budget, _QUICK_SECONDS, keep=True)
+        )
 
     def _tried(self, engine: Ddnnf | d4.D4 | search.Search, seconds: float) -> Engine | None:
         try:
@@ -141,15 +147,22 @@ class _Choice:
             self.budget.check()
             return None
 
+    @cached_property
+    def _trial_compiler(self) -> Ddnnf:
+        return self.compiler()
+
+    @cached_property
+    def enumeration(self) -> Enumeration:
+        return Enumeration(self.residual, self.budget)
+
     def compiled(self, seconds: float) -> Engine | None:
-        return self._tried(self.compiler(), seconds) if self.can_compile else None
+        """A later trial goes on from an earlier one, up to these seconds in all."""
+        return self._tried(self._trial_compiler, seconds) if self.can_compile else None
 
     def listed(self, seconds: float, most_models: int) -> Engine | None:
         """A try that is limited by propagations, and refutes a formula or lists its few models."""
-        if self.residual.clauses.m > _LARGEST_TRIED:
-            return None
-        enumeration = Enumeration(self.residual, self.budget)
-        return enumeration if enumeration.attempt(seconds, most_models) else None
+        tried = self.residual.clauses.m <= _LARGEST_TRIED
+        return self.enumeration if tried and self.enumeration.attempt(seconds, most_models) else None
 
     def refuted(self, price: float) -> Engine | None:
         few = self.residual.expected_bits < _FEW_BITS
@@ -172,33 +185,44 @@ class _Choice:
 
     def for_random(self, best: Priced) -> Engine:
         """Trials are only a guard here, against a formula that is not as random as it looks."""
-        if best.seconds * _RANDOM_SHARE < _QUICK_SECONDS / 5:
+        if best.seconds < _GUARDED_SECONDS:
             return best
-        small = self.residual.clauses.n <= 400
-        trial = min(_RANDOM_SHARE * best.seconds, _LONGEST_RANDOM_TRIAL) * small
+        trial = min(_RANDOM_SHARE * best.seconds, _LONGEST_RANDOM_TRIAL) * (
+            self.residual.clauses.n <= _GUARDED_VARIABLES
+        )
         return self.refuted(best.seconds / 8) or self.outside_winner(trial) or best
 
     def for_built(self) -> Engine:
-        price, allowed = self.elimination.seconds, allowed_seconds(self.budget)
-        has_outside = search.is_installed() or d4.can_run()
-        longest = _OWN_TURN_SECONDS if has_outside else self.budget.timeout or _LONGEST_COMPILATION
-        trial = min(_BUILT_SHARE * price, (self.budget.timeout or DEFAULT_SECONDS) if price > allowed else math.inf)
-        if price <= allowed and self.wanted.keep and not d4.can_run():
-            trial /= self.residual.clauses.n
-        winner = self.refuted(price) or self.compiled(min(price * self.wanted.times / 2, longest)) or self.outside_winner(trial)
-        if winner or self.elimination.plan().seconds <= allowed:
-            return winner or self.elimination
+        elimination, allowed = self.elimination, allowed_seconds(self.budget)
+        compiling = elimination.seconds * self.wanted.times / 2
+        if winner := self.compiled(min(compiling, _OWN_TURN_SECONDS / 8)) or self.refuted(elimination.seconds):
+            return winner
+        elimination.improve(min(elimination.seconds / 20, _CHILD_SECONDS), allowed)
+        price, hopeless = elimination.seconds, elimination.seconds > allowed
         # Gates fix most variables of a circuit, so it may have few models where the first moment expects many.
-        most = _LAST_TRY_VALUES // self.residual.clauses.n
-        winner = self.listed(_LAST_TRY_SECONDS, most) if most >= _FEW_MODELS else None
-        return winner or (self.branching if self.can_branch and self.branching.plan().seconds <= allowed else self.elimination)
+        most_models = _LISTED_VALUES // self.residual.clauses.n
+        longest = (
+            _OWN_TURN_SECONDS if search.is_installed() or d4.can_run() else self.budget.timeout or _LONGEST_COMPILATION
+        )
+        trial = min(_BUILT_SHARE * price, (self.budget.timeout or DEFAULT_SECONDS) if hopeless else math.inf)
+        if not hopeless and self.wanted.keep and not d4.can_run():
+            trial /= self.residual.clauses.n
+        winner = (
+            (self.listed(2 * _CHILD_SECONDS, most_models) if hopeless else None)
+            or self.compiled(min(price * self.wanted.times, longest))
+            or self.outside_winner(trial)
+        )
+        if winner or elimination.plan().seconds <= allowed:
+            return winner or elimination
+        branches = self.can_branch and self.branching.plan().seconds <= allowed
+        return self.listed(_LAST_TRY_SECONDS, most_models) or (self.branching if branches else elimination)
 
     def for_projection(self) -> Engine:
         self.elimination.improve(_FIRST_ROUND_SECONDS / 10)
         winner = self.compiled(_OWN_TURN_SECONDS / 4) or self.listed(_QUICK_SECONDS, _FEW_MODELS)
         if winner or search.is_installed():
             return winner or self.searcher()
-        return self.listed(_LAST_TRY_SECONDS, _LAST_TRY_VALUES // self.residual.clauses.n) or self.compiler()
+        return self.listed(_LAST_TRY_SECONDS, _LISTED_VALUES // self.residual.clauses.n) or self.compiler()
 
     def automatic(self) -> Engine:
         if self.residual.shown is not None:
@@ -225,34 +249,42 @@ class _Choice:
         return cached
 
     def by_circuit(self, most_items: int) -> CircuitEngine:
-        self.wanted = Wanted(keep=self.wanted.keep, times=_COMPILING_RUNS)
-        if self.residual.shown is None and not self.is_instant() and self.random:
-            best = self.cheaper(predicted_seconds(1e4 * most_items, 0, 0))
-            if _ARCS_PER_OPERATION[best.name] * best.operations > most_items:
+        """A random formula's circuit has a size that can be foreseen, and one compiler that suits it."""
+        self.wanted = Wanted(times=_COMPILING_RUNS)
+        if self.residual.shown is None and self.elimination.schedule.width > _NARROW and self.random:
+            self.elimination.improve(10 * _FIRST_ROUND_SECONDS, predicted_seconds(most_items, most_items, 0))
+            sparse = not self.can_branch or self.residual.density <= _SPARSE
+            if not sparse:
+                self.branching.improve(_LONGEST_COMPILATION)
+            arcs = self.elimination.operations, math.inf if sparse else _ARCS_PER_OPERATION * self.branching.operations
+            if min(arcs) > most_items:
                 raise ddnnf.too_large(most_items)
-            return self.compiler(most_items)
+            follows_tree = sparse or self.elimination.operations < self.branching.operations
+            return self.compiler(most_items, (ddnnf.FOLLOWING if follows_tree else ddnnf.IGNORING,))
         self.elimination.improve(_FIRST_ROUND_SECONDS)
         if d4.can_run() and self.residual.shown is None and self.residual.clauses.n:
             own = self._tried(self.compiler(most_items), 4 * _OWN_TURN_SECONDS) if self.can_compile else None
             return own if isinstance(own, Ddnnf) else d4.D4(self.residual, self.budget, keep=True)
         return self.compiler(most_items)
 
+    def engine(self, method: str) -> Engine:
+        if method == "auto":
+            return self.automatic()
+        if method == "elimination":
+            if self.residual.shown is not None:
+                raise InputError("the formula has a projection, which elimination cannot honour; use --method auto")
+            return self.elimination
+        if method == "branching":
+            engine = self.by_branching()
+            engine.name = method
+            return engine
+        if method == "ddnnf":
+            return self.by_circuit(ddnnf.MAX_ITEMS)
+        return self.searcher() if method == "search" else self.enumeration
+
 
 def choose_engine(residual: Residual, method: str, budget: Budget, wanted: Wanted) -> Engine:
-    choice = _Choice(residual, budget, wanted)
-    if method == "auto":
-        return choice.automatic()
-    if method == "elimination":
-        if residual.shown is not None:
-            raise InputError("the formula has a projection, which elimination cannot honour; use --method auto")
-        return choice.elimination
-    if method == "branching":
-        engine = choice.by_branching()
-        engine.name = method
-        return engine
-    if method == "ddnnf":
-        return choice.by_circuit(ddnnf.MAX_ITEMS)
-    return choice.searcher() if method == "search" else Enumeration(residual, budget)
+    return _Choice(residual, budget, wanted).engine(method)
 
 
 def circuit_to_write(residual: Residual, budget: Budget) -> CircuitEngine:
@@ -266,8 +298,13 @@ def circuit_to_write(residual: Residual, budget: Budget) -> CircuitEngine:
 def reusable_engine(residual: Residual, method: str, budget: Budget, wanted: Wanted) -> Reusable | None:
     """A ready engine for many questions, or None if each is better begun afresh, simplified by its own assumptions."""
     if method in ("auto", "elimination", "ddnnf"):
+        choice = _Choice(residual, budget, wanted)
         with suppress(OutOfReach):
-            if isinstance(engine := choose_engine(residual, method, budget, wanted), Reusable):
+            engine = choice.engine(method)
+            if method == "auto" and wanted.keep and isinstance(engine, Elimination) and not choice.random:
+                # A backward pass visits every table, where a built formula's circuit is often tiny.
+                engine = choice.compiled(wanted.times * engine.seconds / 2) or engine
+            if isinstance(engine, Reusable):
                 engine.get_ready()
                 return engine
     return None
@@ -293,7 +330,10 @@ def engine_within(residual: Residual, method: str, budget: Budget, operations: f
 
     A dense formula that is past them still gets a short try at refuting it.
     """
-    choice, seconds = _Choice(residual, budget, Wanted()), predicted_seconds(operations, 0, 0)
+    choice, seconds = (
+        _Choice(residual, budget, Wanted()),
+        predicted_seconds(operations, operations / _OPERATIONS_PER_ENTRY, 0),
+    )
     best = choice.one_leaf() or choice.cheaper(seconds) if method == "auto" else choice.elimination
     if isinstance(best, Elimination):
         best.improve(seconds, seconds)

@@ -18,7 +18,7 @@ from ksatgraph.counting.choice import Wanted, reusable_engine
 from ksatgraph.counting.engines.base import Engine, Reusable
 from ksatgraph.counting.queries import Count, Options, Query, Samples, no_models
 from ksatgraph.formula.clauses import Clauses
-from ksatgraph.formula.factor_graph import ByNode, FactorGraph, Literal  # noqa: F401
+from ksatgraph.formula.factor_graph import ByNode, Literal
 from ksatgraph.formula.question import Question
 
 MAX_JOINT_VARIABLES = 12
@@ -31,8 +31,12 @@ def _over_all_variables(residual: Residual) -> Residual:
     """The same formula with the original's variables, so that any may get a weight. Fixed ones get unit clauses."""
     (_, starts, literals), n = residual.clauses, len(residual.values)
     units = np.flatnonzero(residual.values) + 1
-    literals = np.r_[(residual.variables[np.abs(literals) - 1] + 1) * np.sign(literals), units * residual.values[units - 1]]
-    clauses = Clauses(n, np.r_[starts, starts[-1] + 1 + np.arange(len(units))].astype(np.int32), literals.astype(np.int32))
+    literals = np.r_[
+        (residual.variables[np.abs(literals) - 1] + 1) * np.sign(literals), units * residual.values[units - 1]
+    ]
+    clauses = Clauses(
+        n, np.r_[starts, starts[-1] + 1 + np.arange(len(units))].astype(np.int32), literals.astype(np.int32)
+    )
     return replace(residual, clauses=clauses, variables=np.arange(n), values=np.zeros(n, np.int8), free=0)
 
 
@@ -50,12 +54,16 @@ class Prepared:
     def __init__(self, query: Query, questions: float) -> None:
         self.formula, self._query, self._questions = query.formula, query, questions
         self._assumed = self.formula.literals_of_numbers(query.assumed)
-        self._logs = np.zeros((self.formula.n, 2)) if self.formula.weights is None else _logarithms(self.formula.weights)
+        self._logs = (
+            np.zeros((self.formula.n, 2)) if self.formula.weights is None else _logarithms(self.formula.weights)
+        )
         # With soft clauses a unit clause would not fix its variable, so there the assumptions are weights too.
         soft = query.beta < math.inf
         self._residual = residual_of(self.formula.plain(), query.assumed[: 0 if soft else None], query.beta)
         self._as_weights = query.assumed.tolist() if soft else []
-        self._log_soft = self._residual.log_factor - self._residual.free * math.log(2) if self._residual and soft else 0.0
+        self._log_soft = (
+            self._residual.log_factor - self._residual.free * math.log(2) if self._residual and soft else 0.0
+        )
         self._engines: dict[bool, Reusable | None] = {}
         self._ready(False, query.budget)
 
@@ -71,7 +79,11 @@ class Prepared:
         """A plan that keeps its tables is made when marginals or samples are first asked for."""
         if keep not in self._engines:
             engine = self._engines.get(False)
-            if self._residual and self.formula.question.shown is None and (not keep or (engine and not engine.serves_backward)):
+            if (
+                self._residual
+                and self.formula.question.shown is None
+                and (not keep or (engine and not engine.serves_backward))
+            ):
                 wanted = Wanted(keep=keep, repeatable=True, times=self._questions)
                 engine = reusable_engine(_over_all_variables(self._residual), self._query.method, budget, wanted)
             self._engines[keep] = engine
@@ -91,7 +103,12 @@ class Prepared:
     def _afresh(self, assume: list[Literal], weights: Weights) -> dict[str, Any]:
         query, budget = self._query, self._query.budget
         limits = {"timeout": budget.timeout, "memory": budget.requested_memory, "workers": budget.workers}
-        return limits | {"assume": self._assumed + assume, "weights": weights, "beta": query.beta, "method": query.method}
+        return limits | {
+            "assume": self._assumed + assume,
+            "weights": weights,
+            "beta": query.beta,
+            "method": query.method,
+        }
 
     def count(
         self, *, assume: Iterable[Literal] = (), weights: Weights = None, exact: bool = True, marginals: bool = False
@@ -102,7 +119,7 @@ class Prepared:
             return queries.count(self.formula, exact=exact, marginals=marginals, **self._afresh(assume, weights))
         models, log_z, probabilities = queries.ask(engine, exact and engine.whole, marginals)
         by_variable = None if probabilities is None else self.formula.by_variable(probabilities)
-        satisfiable = log_z > -math.inf if self._query.beta == math.inf else None
+        satisfiable = log_z > -math.inf and (True if self._query.beta == math.inf else None)
         kind = self.formula.count_type if weights is None else "wmc"
         return Count(models, log_z + self._log_soft, satisfiable, engine.name, by_variable, kind)
 
@@ -145,8 +162,9 @@ class Prepared:
 def prepare(formula: nx.Graph, **options: Unpack[Options]) -> Prepared:
     """Plan once, to ask many questions under changing assumptions and weights.
 
-    The plan of an elimination, or a compiled circuit, is kept. A dense formula gains more from simplifying each question
-    than from a plan, so there each is counted afresh, as is one with a projection. ``timeout`` is for each question.
+    The plan of an elimination, or a compiled circuit, is kept. A dense formula gains more from simplifying each
+    question than from a plan, so there each is counted afresh, as is one with a projection. ``timeout`` is for each
+    question.
 
     >>> prepared = prepare(FactorGraph.from_clauses([[1, 2], [-1, 3]]))
     >>> prepared.count().count, prepared.count(assume=[1]).count

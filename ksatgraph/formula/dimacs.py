@@ -69,8 +69,8 @@ class _Reader:
             if (after := end if self.plain else self.question.read(position)) is None:
                 self.fail(
                     position,
-                    f"cannot read {self.quote(_LINE, position)}: a weight is 'c p weight LITERAL NUMBER 0', a projection "
-                    "'c p show VARIABLES 0', and the type mc, wmc, pmc or pwmc; --plain counts all models",
+                    f"cannot read {self.quote(_LINE, position)}: a weight is 'c p weight LITERAL NUMBER 0', "
+                    "a projection 'c p show VARIABLES 0', and the type mc, wmc, pmc or pwmc; --plain counts all models",
                 )
             return max(after, end)
         if header := _HEADER.match(self.text, position):
@@ -127,7 +127,8 @@ def read_dimacs(path: FilePath, *, ignore_header: bool = False, plain: bool = Fa
     """Read a formula from a file, which may be ``-`` or end in ``.gz``, ``.xz`` or ``.bz2``.
 
     ``ignore_header`` accepts a header that disagrees with the body. ``plain`` passes over weights and
-    a projection, which otherwise become the formula's. Raises `InputError`, naming the file and line, for anything that cannot be read safely.
+    a projection, which otherwise become the formula's. Raises `InputError`, naming the file and line, for anything that
+    cannot be read safely.
     """
     text = read_bytes(path)
     if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

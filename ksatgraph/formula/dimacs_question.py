@@ -21,7 +21,9 @@ _TYPE = pattern(rb"c_+t_+(p?w?|wp)mc\b")
 _DECIMAL = rb"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,9})?"
 # Without its closing 0, a line must be seen to end, and a weight of 0 could be that 0.
 _WEIGHT = pattern(
-    rb"\s*c_+p_+weight_+([+-]?\d{1,10})_+(?!0_*[\r\n])(#)(?:/(#))?(?:_+0_*(?=[\r\n]|\Z)|_*(?=[\r\n]))".replace(b"#", _DECIMAL)
+    rb"\s*c_+p_+weight_+([+-]?\d{1,10})_+(?!0_*[\r\n])(#)(?:/(#))?(?:_+0_*(?=[\r\n]|\Z)|_*(?=[\r\n]))".replace(
+        b"#", _DECIMAL
+    )
 )
 _SHOWN = pattern(rb"c_+(p_+show|ind)((?:_+0*[1-9]\d{0,9})*+)(?:_+0_*(?=[\r\n]|\Z)|_*(?=[\r\n]))")
 _LINES_PER_WRITE = 2**16

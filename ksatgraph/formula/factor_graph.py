@@ -68,7 +68,9 @@ class FactorGraph(nx.Graph):
             raise InputError("build a FactorGraph with from_clauses, from_networkx or from_pysat")
         self._arrays = Clauses(arrays.n, read_only(arrays.starts), read_only(arrays.literals))
         self._tautologies = read_only(tautologies)
-        self._question = question if question is PLAIN else Question(*(x if x is None else read_only(x) for x in question))
+        self._question = (
+            question if question is PLAIN else Question(*(x if x is None else read_only(x) for x in question))
+        )
         self.variable_names, self.clause_names = names or (Numbered(arrays.n), Numbered(arrays.m, CLAUSE_PREFIX))
         self.graph = dict(attributes or {})
         self.__networkx_cache__: dict[str, Any] = {}
@@ -169,7 +171,9 @@ class FactorGraph(nx.Graph):
         return self._question.type
 
     def _asking(self, question: Question) -> "FactorGraph":
-        return FactorGraph(self.arrays, self.graph, self.tautologies, (self.variable_names, self.clause_names), question)
+        return FactorGraph(
+            self.arrays, self.graph, self.tautologies, (self.variable_names, self.clause_names), question
+        )
 
     def changed_weights(self, weights: Mapping[Literal, float]) -> np.ndarray:
         """The `weights` that `with_weights` would give."""

@@ -38,7 +38,11 @@ class Question(NamedTuple):
         weights, projection = weights and self.weights is not None, projection and self.shown is not None
         if weights or projection:
             parts = " and ".join(["weights"] * weights + ["a projection"] * projection)
-            able = "count, sample, bracket and bp take weights" if weights else "a projection goes only with a count of hard clauses, without marginals or a circuit"
+            able = (
+                "count, sample, bracket and bp take weights"
+                if weights
+                else "a projection goes only with a count of hard clauses, without marginals or a circuit"
+            )
             raise InputError(
                 f"the formula has {parts}, which this cannot honour: {able}; "
                 "--plain, or formula.plain() in Python, keeps only the clauses"

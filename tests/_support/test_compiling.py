@@ -37,7 +37,9 @@ def test_an_upgrade_of_another_file_compiles_a_kernel_again(tmp_path):
 COUNT = """
 import ksatgraph as ks
 from ksatgraph._support import simd
-print(simd.LANES, simd.extract_bits is simd.portable_extract_bits, ks.count_models(ks.random_formula(60, 4, seed=1)))
+formula = ks.random_formula(60, 4, seed=1)
+counts = {ks.count_models(formula, method=method) for method in ("elimination", "branching")}
+print(simd.LANES, simd.extract_bits is simd.portable_extract_bits, *counts)
 """
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import ksatgraph as ks
-from ksatgraph.counting import ddnnf, search
+from ksatgraph.counting.engines import d4, search
 from tests.commands import all_commands
 from tests.processes import children, is_gone, start, wait_until
 
@@ -69,11 +69,35 @@ def test_count_prints_what_the_competitions_tools_expect(run):
     )
 
 
+def test_weights_and_projections_are_answered_in_the_competitions_lines(run):
+    Path("w.cnf").write_text(
+        "c t wmc\np cnf 3 1\nc p weight 1 1/4 0\nc p weight 2 1e-300 0\nc p weight -2 0 0\n1 -2 0\n"
+    )
+    Path("p.cnf").write_text("p cnf 3 2\nc ind 1 2 0\n1 2 3 0\n1 -3 0\n")
+    assert run("count w.cnf")[1].splitlines()[-3:] == [
+        "c s type wmc",
+        "c s log10-estimate -300.301029995664",
+        "c s approx double prec-sci 5.000000000e-301",
+    ]
+    assert run("count p.cnf")[1].splitlines()[-3::2] == ["c s type pmc", "c s exact arb int 3"]
+    assert run("count p.cnf --plain --json")[1]["count"] == "5"
+    for line in ("bp w.cnf --json", "count w.cnf --method branching --json"):
+        assert run(line)[1]["log_z"] == pytest.approx(math.log(5e-301))
+    for line, cause in (
+        ("pure w.cnf", "weights"),
+        ("sample p.cnf", "a projection"),
+        ("count p.cnf --joint 1", "a projection"),
+    ):
+        status, output, errors = run(line)
+        assert (status, output, f"has {cause}" in errors) == (2, "", True)
+
+
 def test_json_has_strings_for_counts_and_null_for_infinities(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"p cnf 20000 0")))
     assert len(run("count - --json")[1]["count"]) == 6021
     assert run("count f.cnf --assume=-1,4 --json")[1]["count"] == "8"
     assert run("count none.cnf --log --marginals --json")[1] == {
+        "type": "mc",
         "log_z": None,
         "satisfiable": False,
         "method": "elimination",
@@ -175,13 +199,15 @@ def test_limits_get_status_3_but_a_bracket_has_its_result(run):
 
 
 @pytest.mark.parametrize("ending", ["timeout", "memory", signal.SIGINT, signal.SIGKILL])
-@pytest.mark.parametrize("engine", [search, ddnnf])
-def test_no_outside_counter_is_left_behind(tmp_path, engine, ending):
-    if not engine.is_installed():
+@pytest.mark.parametrize("method", ["search", "ddnnf"])
+def test_no_outside_counter_is_left_behind(tmp_path, method, ending):
+    if not (search.is_installed() if method == "search" else d4.can_run()):
         pytest.skip("not installed")
-    ks.write_dimacs(ks.random_formula(400, 4, seed=0), tmp_path / "hard.cnf")
+    # Our own compiler leaves a formula with so long a clause, and so many variables, to d4 at once.
+    clauses = ks.random_formula(400, 4, seed=0).to_clauses() + [range(401, 201_000)] * (method == "ddnnf")
+    ks.write_dimacs(ks.FactorGraph.from_clauses(clauses), tmp_path / "hard.cnf")
     limit = {"timeout": ["--timeout", 1], "memory": ["--memory", "20M"]}.get(ending, [])
-    process = start("count", tmp_path / "hard.cnf", "--method", engine.__name__.rpartition(".")[2], *limit)
+    process = start("count", tmp_path / "hard.cnf", "--method", method, *limit)
     found = wait_until(lambda: children(process, "outside_child") or (process.poll() and [None]))
     if not limit:
         process.send_signal(ending)

@@ -8,7 +8,6 @@ import pytest
 
 import ksatgraph as ks
 from ksatgraph._support import threads
-from ksatgraph.counting import ddnnf
 from tests.commands import all_commands, named_options, options_of
 from tests.graphs import forms
 
@@ -162,7 +161,7 @@ def test_no_option_is_accepted_and_ignored(outcome, monkeypatch, name):
                 ignored.append(f"{line} {flag}")
     assert not ignored, "\n".join(ignored)
     # The tests of the runner start a scheduler.
-    assert flags - honoured <= ({"--scheduler"} if ddnnf.is_installed() else {"--scheduler", "--nnf"})
+    assert flags - honoured <= {"--scheduler"}
 
 
 def test_literals_that_are_given_twice_add_up_and_another_repeat_is_told(run):
@@ -191,14 +190,16 @@ def advice_in_the_library():
 
 def test_every_option_that_the_library_advises_is_shown_only_by_commands_that_have_it(run, monkeypatch):
     """The fixture checks each message. This provokes all of them, from every command that can meet the cause."""
-    monkeypatch.setattr("ksatgraph.counting.enumeration.MAX_MODELS", 3)
+    monkeypatch.setattr("ksatgraph.counting.engines.enumeration.MAX_MODELS", 3)
     Path("short.cnf").write_text("p cnf 2 2\n1 2 0\n")
-    Path("weighted.cnf").write_text("c t wmc\np cnf 2 1\n1 2 0\n")
+    Path("projected.cnf").write_text("c t pmc\np cnf 2 1\n1 2 0\n")
+    Path("weighted.cnf").write_text("c t amc\np cnf 2 1\n1 2 0\n")
     ks.write_dimacs(ks.random_formula(1300, 1.3, fixed_m=True, seed=1), "hard.cnf")
     ks.write_dimacs(ks.random_formula(9000, 1.3, seed=1), "hopeless.cnf")
     ks.run_experiment(len, d=1, n=9, samples=1, workers=1, out="taken")
     lines = [
         "count hard.cnf",
+        "bp projected.cnf",
         "sample hopeless.cnf",
         "coupling -n 9000 --workers 1",
         "marginal-law -n 9000 --workers 1",

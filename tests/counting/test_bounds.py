@@ -9,7 +9,7 @@ import ksatgraph as ks
 from ksatgraph._support.budget import Budget
 from ksatgraph.algorithms.residual import residual_of
 from ksatgraph.counting.bounds.tightening import Enclosure
-from tests.oracles import brute_force, mixed_formula
+from tests.oracles import brute_force, mixed_formula, with_random_weights
 
 
 def enclosures(formula, beta, thresholds):
@@ -37,6 +37,7 @@ def test_the_truth_lies_inside_at_every_effort_on_thousands_of_small_formulas():
             mixed_formula(rng, rng.integers(1, 10), rng.choice([0.3, 0.7, 1.5, 3, 6])),
             [None, None, None, 0.5, 800][trial % 5],
         )
+        formula = with_random_weights(formula, rng, rng.choice([1, 30, 700])) if trial % 4 == 0 else formula
         exact = brute_force(formula, beta=beta)
         unsatisfiable += exact[1] is None
         for enclosure in enclosures(formula, beta, (100, 0.3, 0.03, 1e-3)):

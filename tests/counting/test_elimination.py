@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import gmpy2
 import numpy as np
@@ -7,39 +8,91 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ksatgraph as ks
-from ksatgraph.counting import search
-from ksatgraph.counting.elimination import contraction
-from tests.oracles import brute_count, brute_force, mixed_formula
+from ksatgraph._support.budget import Budget
+from ksatgraph.counting.elimination import contraction, tiles
+from ksatgraph.counting.elimination.executor import Executor
+from ksatgraph.counting.elimination.network import Network
+from ksatgraph.counting.elimination.planner import Effort, make_schedule
+from ksatgraph.counting.elimination.workspace import FLOATS, LOGARITHMS, RESIDUES, STATE, STEP, Arithmetic, Workspace
+from ksatgraph.counting.engines import search
+from ksatgraph.counting.engines.base import ignore
+from tests.oracles import are_models, brute_count, brute_force, mixed_formula, union
 
 ELIMINATE = {"method": "elimination"}
 
 
 @given(
     st.lists(st.sampled_from(["ca", "cb", "ab", "cab"]), min_size=1, max_size=17),
-    st.sampled_from([0.0, -1.0, 16699993.0]),
+    st.sampled_from([Arithmetic(FLOATS), Arithmetic(LOGARITHMS), Arithmetic(RESIDUES, 16699993.0)]),
     st.integers(0, 99),
 )
-def test_a_step_is_the_sum_of_products_that_einsum_gives(members, modulus, seed):
-    rng = np.random.default_rng(seed)
+def test_a_step_is_the_sum_of_products_that_einsum_gives(members, arithmetic, seed):
+    rng, (kind, prime) = np.random.default_rng(seed), arithmetic
     axes = [[bit for bit, owners in reversed(list(enumerate(members))) if name in owners] for name in "cab"]
-    high = int(modulus // 2) if modulus > 0 else 9
-    one, other = (rng.integers(-high * (modulus > 0), high, (2,) * len(own)) for own in axes[1:])
+    low, high = (-int(prime // 2), int(prime // 2)) if kind == RESIDUES else (0, 9)
+    one, other = (rng.integers(low, high, (2,) * len(own)) for own in axes[1:])
     expected = np.einsum(one, axes[1], other, axes[2], axes[0]).ravel()
     offsets = np.array([0, len(expected), len(expected) + one.size])
-    tables = np.r_[np.full(len(expected), np.nan), one.ravel(), other.ravel()]
+    tables = np.r_[np.full(len(expected), np.nan), one.ravel(), other.ravel(), np.full(8, np.nan)]
     with np.errstate(divide="ignore"):
-        tables = np.log(tables) if modulus < 0 else tables
-    scratch = np.zeros(contraction.SCRATCH_ENTRIES), np.zeros(contraction.OFFSETS_SHAPE, np.int64)
-    step = np.array([0, 1, 2, *(sum(1 << bit for bit in own) for own in axes)])
-    extremes = contraction.contract(
-        contraction.Workspace(tables, offsets, np.ones((3, 4)), modulus, *scratch), step, step[4] | step[5], 0
-    )
+        tables = np.log(tables) if kind == LOGARITHMS else tables
+    scratch = np.zeros(tiles.SCRATCH_ENTRIES), np.zeros(tiles.STRIDES_SHAPE, np.int64)
+    (step,) = np.array([(0, 1, 2, *(sum(1 << bit for bit in own) for own in axes))], STEP)
+    space = Workspace(tables, offsets, np.ones(3, STATE), *arithmetic, *scratch)
+    high, low = contraction.contract(space, step, 2 ** len(members) - 1, 0)
     found = tables[: len(expected)]
-    if modulus > 0:
-        assert not ((found.astype(np.int64) - expected) % int(modulus)).any()
+    if kind == RESIDUES:
+        assert not ((found.astype(np.int64) - expected) % int(prime)).any()
     else:
-        assert np.allclose(np.exp(found) if modulus < 0 else found, expected, rtol=1e-11)
-    assert modulus or (extremes[0] == expected.max() and extremes[1] <= np.where(expected > 0, expected, np.inf).min())
+        assert np.allclose(np.exp(found) if kind == LOGARITHMS else found, expected, rtol=1e-11)
+    assert kind != FLOATS or (high == expected.max() and low <= np.where(expected > 0, expected, np.inf).min())
+
+
+def random_network(rng, indices, tables):
+    """Of arbitrary numbers, some of them 0, that stand for no formula."""
+    scopes = [np.sort(rng.choice(indices, rng.integers(2, 4), replace=False)) for _ in range(tables)]
+    scopes += [[index] for index in range(indices)] * 2
+    logs = np.where(rng.random((len(scopes), 8)) < 0.02, -np.inf, rng.normal(size=(len(scopes), 8)))
+    padded = np.array([[*scope, 0, 0][:3] for scope in scopes], np.int32)
+    ranks, hosts = np.array(list(map(len, scopes)), np.int32), tables + np.arange(indices, dtype=np.int32)
+    return Network(indices, ranks, padded, logs, rng.normal(size=(indices, 2)), hosts)
+
+
+def by_einsum(network, tree):
+    """Z, by one einsum for each product of a schedule's tree."""
+    scopes = [
+        tree.scopes[start : start + rank].tolist()[::-1] for start, rank in zip(tree.starts, tree.ranks, strict=True)
+    ]
+    tables = {}
+    for node, (one, other) in enumerate(zip(tree.left, tree.right, strict=True)):
+        if one >= 0:
+            tables[node] = np.einsum(tables.pop(one), scopes[one], tables.pop(other), scopes[other], scopes[node])
+            continue
+        own = scopes[node]
+        tables[node] = np.exp(network.logs[node, : 2 ** len(own)]).reshape((2,) * len(own))
+        for index in (index for index in own if network.hosts[index] == node):
+            tables[node] = np.einsum(tables[node], own, np.exp(network.fields[index]), [index], own)
+    return math.prod(tables.values())
+
+
+@pytest.mark.parametrize(("seed", "memory"), [(seed, [None, "60k"][seed % 2]) for seed in range(10)])
+def test_one_schedule_runs_any_network_of_its_shape_as_einsum_does(seed, memory):
+    rng, budget = np.random.default_rng(seed), Budget(memory=memory)
+    network = random_network(rng, 30, 15 + 5 * seed)
+    draft = make_schedule(network, Effort(keep=True, longest_round=0), budget)
+    before = draft.cost
+    executor = Executor(schedule := make_schedule(network, Effort(keep=True), budget, draft))
+    whole_tree = make_schedule(network, Effort(), Budget()).tree
+    for _ in range(2):
+        network = network._replace(fields=rng.normal(size=(30, 2)))
+        z, (log_z, marginals) = by_einsum(network, whole_tree), executor.marginals(network, budget, ignore)
+        assert math.exp(executor.log_partition(network, budget, ignore)) == pytest.approx(z, rel=1e-11)
+        assert math.exp(log_z) == pytest.approx(z, rel=1e-11)
+        fields = network.fields.copy()
+        fields[7, 0] = -np.inf
+        assert marginals[7] * z == pytest.approx(by_einsum(network._replace(fields=fields), whole_tree), rel=1e-11)
+    assert replace(draft).cost == before
+    assert memory is None or schedule.cost.memory <= 6e4
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -51,7 +104,7 @@ def test_wide_tables_agree_with_brute_force_whole_and_sliced(seed):
         assert result.count == count
         assert result.marginals == (pytest.approx(marginals, abs=1e-12) if count else None)
         assert ks.log_partition(formula, memory=memory, **ELIMINATE) == pytest.approx(log_z, rel=1e-12)
-    assert ks.plan(formula, marginals=True, memory="100k").slices > 1
+    assert ks.plan(formula, marginals=True, memory="100k", **ELIMINATE).slices > 1
     assert ks.log_partition(formula, beta=700) == pytest.approx(brute_force(formula, beta=700)[0], rel=1e-12, abs=1e-12)
 
 
@@ -75,12 +128,10 @@ def test_memory_and_threads_change_nothing_but_rounding():
 
 def test_sliced_samples_have_the_right_marginals():
     formula = ks.random_formula(45, 5, seed=1)
-    assert ks.plan(formula, exact=False, marginals=True, memory="100k").slices > 1
+    assert ks.plan(formula, exact=False, marginals=True, memory="100k", **ELIMINATE).slices > 1
     values, marginals = ks.sample(formula, 20_000, seed=0, memory="100k", **ELIMINATE).values, ks.marginals(formula)
     assert np.abs(values.mean(axis=0) - marginals).max() < 4.5 * 0.5 / math.sqrt(20_000)
-    assert all(
-        (values[:, np.abs(clause) - 1] == (np.array(clause) > 0)).any(axis=1).all() for clause in formula.to_clauses()
-    )
+    assert are_models(formula, values)
 
 
 def test_too_little_memory_is_a_limit_error():
@@ -128,13 +179,7 @@ def test_the_count_of_a_union_is_the_product():
         ks.random_formula(250, 1.3, seed=2),
         ks.random_formula(42, 4.5, seed=3),
     ]
-    shifts = np.cumsum([0, *(part.n for part in parts)])
-    clauses = [
-        np.array(clause) + np.sign(clause) * shift
-        for part, shift in zip(parts, shifts, strict=False)
-        for clause in part.to_clauses()
-    ]
-    result = ks.count(ks.FactorGraph.from_clauses(clauses, shifts[-1]), marginals=True, memory="3M")
+    result = ks.count(union(parts), marginals=True, memory="3M", **ELIMINATE)
     assert result.count == math.prod(map(ks.count_models, parts))
     assert result.marginals == pytest.approx(np.concatenate(list(map(ks.marginals, parts))), abs=1e-12)
 

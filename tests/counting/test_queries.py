@@ -1,21 +1,27 @@
 import csv
 import itertools
-import math
 from collections import Counter
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
 
 import ksatgraph as ks
-from ksatgraph.counting import ddnnf, outside, search
-from tests.oracles import brute_count, brute_force, formulas, literals_of, log_weights
+from ksatgraph.counting import choice
+from ksatgraph.counting.engines import outside, search
+from tests.oracles import (
+    assert_follows_the_gibbs_law,
+    brute_count,
+    brute_force,
+    formulas,
+    gate_formula,
+    literals_of,
+    log_weights,
+)
 
-SEARCH = pytest.param("search", marks=pytest.mark.skipif(not search.is_installed(), reason="no pyganak"))
-needs_d4 = pytest.mark.skipif(not ddnnf.is_installed(), reason="no d4solver")
-OUTSIDE = [SEARCH, pytest.param("ddnnf", marks=needs_d4)]
+needs_ganak = pytest.mark.skipif(not search.is_installed(), reason="no pyganak")
+SEARCH = pytest.param("search", marks=needs_ganak)
 
 
 def check_against_brute_force(formula, assume, method):
@@ -29,17 +35,17 @@ def check_against_brute_force(formula, assume, method):
     assert ks.log_partition(formula, assume=assume, method=method) == pytest.approx(log_z, rel=1e-12, abs=0)
 
 
-@pytest.mark.parametrize("method", ["auto", "elimination", "enumeration"])
+@pytest.mark.parametrize("method", ["auto", "elimination", "branching", "ddnnf", "enumeration"])
 @given(formulas(max_n=11, max_m=25), st.data())
 def test_engines_agree_with_brute_force(method, formula, data):
     check_against_brute_force(formula, data.draw(literals_of(formula)), method)
 
 
-@pytest.mark.parametrize("method", OUTSIDE)
+@needs_ganak
 @settings(max_examples=25)
 @given(formulas(), st.data())
-def test_outside_engines_agree_with_brute_force(method, formula, data):
-    check_against_brute_force(formula, data.draw(literals_of(formula, 1)), method)
+def test_ganak_agrees_with_brute_force(formula, data):
+    check_against_brute_force(formula, data.draw(literals_of(formula, 1)), "search")
 
 
 @given(formulas(max_m=30), st.sampled_from([0, 0.3, 2, 40, 300, 5000]), st.data())
@@ -63,22 +69,18 @@ def test_joint_marginals_agree_with_brute_force(formula, data):
     assert ks.joint_marginals(formula, variables, beta=1.5) == pytest.approx(expected / expected.sum(), abs=1e-12)
 
 
-def assert_follows_the_gibbs_law(formula, values, beta=None):
-    weights = np.exp(log_weights(formula, beta=beta)[1])
-    found = np.bincount(values @ (1 << np.arange(formula.n)), minlength=len(weights))
-    assert not found[weights == 0].any()
-    assert stats.chisquare(found[weights > 0], weights[weights > 0] / weights.sum() * len(values)).pvalue > 1e-3
-
-
-@pytest.mark.parametrize("method", ["elimination", "enumeration", *OUTSIDE])
+@pytest.mark.parametrize("method", ["elimination", "branching", "ddnnf", "enumeration", SEARCH])
 def test_samples_are_uniform(method):
     formula = ks.FactorGraph.from_clauses([*ks.random_formula(8, 5, seed=2).to_clauses(), [9], [1, -2, 3, 4, -10]], 11)
     assert_follows_the_gibbs_law(formula, ks.sample(formula, 40_000, seed=0, method=method).values)
 
 
-@pytest.mark.skipif(not search.is_installed(), reason="no pyganak")
+@needs_ganak
 def test_samples_split_by_exact_counts_are_uniform(monkeypatch):
-    monkeypatch.setattr(search, "_QUICK_SECONDS", 2e-6)
+    cheap = choice.cheap_engine
+    monkeypatch.setattr(
+        choice, "cheap_engine", lambda rest, *more, **keywords: rest.clauses.n < 5 and cheap(rest, *more, **keywords)
+    )
     formula = ks.random_formula(8, 7, seed=1)
     assert_follows_the_gibbs_law(formula, ks.sample(formula, 20_000, seed=0, method="search").values)
 
@@ -100,62 +102,6 @@ def test_no_model_is_an_error_where_one_is_needed():
             query(formula)
 
 
-def count_as_if_smooth(lines):
-    """As readers do that take a literal for one model, and only multiply and add."""
-    counts = []
-    for kind, *numbers in (line.split() for line in lines):
-        children = [counts[int(child)] for child in numbers[1 + (kind == "O") :]]
-        counts.append(sum(children) if kind == "O" else math.prod(children))
-    return counts[-1]
-
-
-def satisfies_circuit(lines, row):
-    values = []
-    for kind, *numbers in (line.split() for line in lines):
-        numbers = list(map(int, numbers))
-        children = [] if kind == "L" else [values[child] for child in numbers[1 + (kind == "O") :]]
-        assert kind != "O" or sum(children) <= 1
-        values.append(
-            row[abs(numbers[0]) - 1] == (numbers[0] > 0)
-            if kind == "L"
-            else all(children)
-            if kind == "A"
-            else any(children)
-        )
-    return values[-1]
-
-
-@needs_d4
-@settings(max_examples=20)
-@given(formulas(max_n=7))
-def test_the_exported_circuit_has_the_formulas_models(tmp_path_factory, formula):
-    path = tmp_path_factory.getbasetemp() / "f.nnf"
-    ks.count(formula, nnf=path)
-    header, *lines = path.read_text().splitlines()
-    arcs = sum(len(line.split()) - 2 - line.startswith("O") for line in lines)
-    assert header == f"nnf {len(lines)} {arcs} {formula.n}"
-    rows, weights = log_weights(formula)
-    assert [satisfies_circuit(lines, row) for row in rows.tolist()] == (weights == 0).tolist()
-    assert count_as_if_smooth(lines) == brute_count(formula)
-
-
-@pytest.mark.skipif(not search.is_installed(), reason="no pyganak")
-def test_without_d4_its_engine_says_how_to_get_it_and_dense_formulas_still_work(monkeypatch):
-    monkeypatch.setattr(ddnnf, "is_installed", lambda: False)
-    formula = ks.random_formula(50, m=185, seed=1)
-    with pytest.raises(ks.InputError, match="pip install d4solver"):
-        ks.count(formula, method="ddnnf")
-    assert ks.marginals(formula) == pytest.approx(ks.marginals(formula, method="enumeration"))
-    assert all(
-        set(model) & set(clause) for model in ks.sample(formula, 3, seed=0).models for clause in formula.to_clauses()
-    )
-
-
-def test_auto_eliminates_sparse_formulas_and_refutes_dense_ones():
-    assert ks.count(ks.random_formula(500, 1.3, seed=1)).method == "elimination"
-    assert ks.count(ks.random_formula(100, 20, seed=1)) == ks.Count(0, -math.inf, False, "enumeration")
-
-
 @pytest.mark.parametrize(("n", "cause"), [(1300, "would take about"), (5000, "too wide")])
 def test_a_formula_out_of_reach_is_refused_and_pointed_to_bracket(n, cause):
     with pytest.raises(ks.LimitError, match=f"{cause}.*bracket"):
@@ -165,7 +111,7 @@ def test_a_formula_out_of_reach_is_refused_and_pointed_to_bracket(n, cause):
 def test_stored_sparse_formulas_give_their_expected_counts(inputs):
     for row in csv.DictReader((inputs / "sparse" / "expected.csv").read_text().splitlines()):
         formula = ks.read_dimacs(inputs / "sparse" / row["file"])
-        if formula.m < (3.5 if search.is_installed() else 1.6) * formula.n:
+        if formula.n <= 600:
             assert ks.log_partition(formula) == pytest.approx(float(row["log_z"]), abs=1e-9)
             assert ks.count_models(formula) % 2147483647 == int(row["count_mod_2147483647"])
 
@@ -176,15 +122,12 @@ def test_the_models_of_a_sample_are_lists_of_literals():
 
 
 def test_wide_formulas_with_few_models_are_counted():
-    rng, gates = np.random.default_rng(0), []
-    for gate in range(13, 513):
-        a, b = (rng.choice(gate - 1, 2, replace=False) + 1).tolist()
-        gates += [[-a, -b, -gate], [a, b, -gate], [a, -b, gate], [-a, b, gate]]
+    gates = gate_formula(12, 500).to_clauses()
     at_most_one = itertools.combinations(range(-100, 0), 2)
     assert [ks.count_models(ks.FactorGraph.from_clauses(clauses)) for clauses in (gates, at_most_one)] == [4096, 101]
 
 
-@pytest.mark.skipif(not search.is_installed(), reason="no pyganak")
+@needs_ganak
 def test_search_gives_a_count_of_any_length_and_says_that_it_is_trying(monkeypatch, caplog):
     monkeypatch.setattr(outside, "_QUIET_SECONDS", 0)
     monkeypatch.setenv("PYTHONINTMAXSTRDIGITS", "640")
@@ -192,13 +135,6 @@ def test_search_gives_a_count_of_any_length_and_says_that_it_is_trying(monkeypat
     with caplog.at_level("INFO", "ksatgraph"):
         assert ks.count_models(formula, method="search", timeout=600) == 1023**250
     assert "trying Ganak for up to 10 minutes" in caplog.text
-
-
-@needs_d4
-def test_d4_under_a_limit_on_addresses_names_it(monkeypatch):
-    monkeypatch.setattr(ddnnf, "address_space_limit", lambda: 6e9)
-    with pytest.raises(ks.LimitError, match="ulimit -v allows 6 GB"):
-        ks.count(ks.FactorGraph.from_clauses([[1, 2]]), method="ddnnf")
 
 
 def test_the_type_of_a_result_follows_the_names_alone():

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import ksatgraph as ks
-from ksatgraph.counting import ddnnf, search
 from tests import reference
 from tests.oracles import within
 
@@ -79,11 +78,11 @@ def test_fluctuations_are_those_of_the_satisfiable_formulas():
 
 
 def test_a_row_that_resolves_nothing_says_so_and_is_not_fitted():
-    report = ks.verify(d=9, n=(12, 16, 100), max_operations=1e6, tolerance=0.1, samples=3, fixed_m=True, **HERE)
+    report = ks.verify(d=9, n=(12, 16, 200), max_operations=1e6, tolerance=0.1, samples=3, fixed_m=True, **HERE)
     assert [row["resolved"] for row in report.rows] == [True, True, False]
     assert math.isnan(report.rows[2]["sigmas_from_bethe"])
     assert report.fits[0]["degrees_of_freedom"] == 0
-    assert "n = 100: resolves nothing" in str(report)
+    assert "n = 200: resolves nothing" in str(report)
 
 
 @pytest.mark.parametrize(
@@ -102,11 +101,9 @@ def test_an_error_that_could_not_cover_is_withheld_with_its_reason(experiment, o
     assert reason in row["note"]
 
 
-def test_without_an_outside_counter_dense_formulas_are_bracketed(monkeypatch):
-    for engine in (search, ddnnf):
-        monkeypatch.setattr(engine, "is_installed", lambda: False)
-    (row,) = ks.verify(d=9, n=130, fixed_m=True, tolerance=0.1, samples=1, **HERE).rows
-    assert row["unfinished"] == 1
+def test_dense_formulas_are_counted_by_branching_and_past_its_reach_bracketed():
+    options = {"d": 9, "n": [80, 170], "fixed_m": True, "tolerance": 0.1, "samples": 1}
+    assert [row["unfinished"] for row in ks.verify(**options, **HERE).rows] == [0, 1]
 
 
 def test_soft_counts_agree_with_the_soft_entropy():

@@ -84,22 +84,63 @@ def test_a_header_that_disagrees_is_an_error_unless_ignored(read, text, cause):
 
 
 @pytest.mark.parametrize(
-    "line",
+    ("lines", "kind", "weights", "projection"),
     [
-        b"c t amc-complex",
-        b"c t wmc",
-        b"c t pmc",
-        b"c t pwmc",
-        b"c p weight 1 0.5 0",
-        b"c p show 1 0",
-        b"c ind 1 2 0",
-        b"w\t1\t0.5",
+        (b"c t mc\nc p optshow 1 0\nc independent 1 2\nc weight 1 0.5", "mc", None, None),
+        (b"c t wmc", "wmc", [1, 1], None),
+        (b"c p weight 1 0.25 0", "wmc", [0.25, 0.75], None),
+        (b"c p weight -1 0 0", "wmc", [1, 0], None),
+        (b"C P WEIGHT\t+1\t1/4\r\n\r\n c,p,weight,-1,2.5E+1,0,,\rc p weight 1 .25 0", "wmc", [0.25, 25], None),
+        (b"c p show 2 0\nc p show 1 2\n", "pmc", None, [1, 2]),
+        (b"c ind 1 0\nc ind 2 0\nc p show 2 1 0", "pmc", None, [1, 2]),
+        (b"c t pmc\nc p show 0", "pmc", None, []),
+        (b"c t wpmc\nc p weight 1 2 0\nc p weight -1 3 0\nc p show 2 0", "pwmc", [2, 3], [2]),
     ],
 )
-def test_weights_and_projections_are_an_error_unless_plain(read, line):
-    with pytest.raises(ks.InputError, match=r"line 5: .*--plain"):
-        read(CLEAN + line)
-    assert read(CLEAN + line, plain=True).to_clauses() == CLAUSES
+def test_weights_and_projections_are_read_before_and_after_the_clauses(read, lines, kind, weights, projection):
+    for text in (CLEAN + lines, lines + b"\n" + CLEAN):
+        formula = read(text)
+        assert (formula.to_clauses(), formula.count_type, formula.projection) == (CLAUSES, kind, projection)
+        assert (None if formula.weights is None else formula.weights[0].tolist()) == weights
+        assert read(text, plain=True).count_type == "mc"
+
+
+def test_a_declared_type_agrees_with_showing_every_variable(read):
+    every = b" ".join(b"%d" % variable for variable in range(1, read(CLEAN).n + 1))
+    assert read(CLEAN + b"c t mc\nc p show " + every + b" 0").count_type == "mc"
+    assert read(CLEAN + b"c t pmc").projection == list(range(1, read(CLEAN).n + 1))
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (b"c t amc-complex", "cannot read"),
+        (b"w\t1\t0.5", "cannot read"),
+        (b"c p weight 1 0,5 0", "cannot read"),
+        (b"c p weight 1 0.5 0.2i 0", "cannot read"),
+        (b"c p weight 1 nan 0", "cannot read"),
+        (b"c p weight 1 0\n", "cannot read"),
+        (b"c p weight 1 0.5", "cannot read"),
+        (b"c p show 1 2", "cannot read"),
+        (b"c p show -1 0", "cannot read"),
+        (b"c p weight 1 -0.5 0", "negative"),
+        (b"c p weight 1 1e-400 0", "between"),
+        (b"c p weight 1 1/0 0", "fraction"),
+        (b"c p weight 1 1 0", "give both"),
+        (b"c p weight 0 0.5 0", "no literal"),
+        (b"c p weight 1 0.5 0\nc p weight 1 0.6 0", "two different weights"),
+        (b"c p weight 99 0.5 0", "variable 99"),
+        (b"c p show 99 0", "variable 99"),
+        (b"c p show 1 0\nc ind 2 0", "different variables"),
+        (b"c t mc\nc p weight 1 0.5 0", "make it wmc"),
+        (b"c t wmc\nc ind 1 0", "make it pwmc"),
+        (b"c t mc\nc t pmc", "pmc here"),
+    ],
+)
+def test_an_unclear_weight_or_projection_is_an_error_unless_plain(read, lines, cause):
+    with pytest.raises(ks.InputError, match=f"line [56]: .*{cause}"):
+        read(CLEAN + lines)
+    assert read(CLEAN + lines, plain=True).to_clauses() == CLAUSES
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,9 @@ class _Search:
             return
         log_z, marginals = engine.marginals() if len(self.asked) else (engine.log_partition(), np.zeros(0))
         log_z += residual.log_factor
-        largest = len(residual.values) + magnitude(residual) + (residual.beta * clauses.m if residual.beta < math.inf else 0)
+        largest = (
+            len(residual.values) + magnitude(residual) + (residual.beta * clauses.m if residual.beta < math.inf else 0)
+        )
         slack = ROUNDING * (engine.operations / 8 + (len(clauses.literals) + 4) * largest + 100)
         intervals = np.clip(marginals[self.asked, None] + np.array([-4 * slack, 4 * slack]), 0, 1)
         self.exact = (log_z - slack, log_z + slack), intervals

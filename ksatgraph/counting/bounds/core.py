@@ -52,11 +52,14 @@ def _log_total(one: float, other: float) -> float:
 
 
 @kernel
-def _peel(starts: np.ndarray, rows: np.ndarray, owners: np.ndarray, protected: np.ndarray, log_false: np.ndarray, beta: float) -> tuple:
+def _peel(
+    starts: np.ndarray, rows: np.ndarray, owners: np.ndarray, protected: np.ndarray, log_false: np.ndarray, beta: float
+) -> tuple:
     """Sum out each variable that is in one clause, and absorb each clause that has one variable left.
 
-    ``log_false`` has the logarithm of each literal's weight when false, and changes in place. Return those of the clauses' weights, the entries that remain, and a bound on the
-    change in log Z from rounding: all weights are positive, so one that is off by a factor changes Z by no more.
+    ``log_false`` has the logarithm of each literal's weight when false, and changes in place. Return those of the
+    clauses' weights, the entries that remain, and a bound on the change in log Z from rounding: all weights are
+    positive, so one that is off by a factor changes Z by no more.
     """
     widths, alive = starts[1:] - starts[:-1], np.ones(len(rows), np.bool_)
     log_floors = np.full(len(widths), -float(beta))

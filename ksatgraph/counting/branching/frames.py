@@ -140,7 +140,12 @@ def restrict(stack: Any, frame: int, child: int, scratch: Marks) -> None:
 
     The child is no longer than the frame.
     """
-    marks, widths, cursors, occurs = raw(scratch.literals), raw(scratch.widths), raw(scratch.cursors), raw(scratch.occurs)
+    marks, widths, cursors, occurs = (
+        raw(scratch.literals),
+        raw(scratch.widths),
+        raw(scratch.cursors),
+        raw(scratch.occurs),
+    )
     widest = int64(stack[frame + WIDEST])
     for width in range(widest + 1):
         cursors[width] = 0

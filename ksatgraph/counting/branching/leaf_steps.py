@@ -27,7 +27,9 @@ bits in the bag that takes it, and ``entry`` is scratch for sampling.
 """
 
 # Where a bit of a word is set, for each of the six variables that a word of a truth table spans.
-_TRUE_AT = np.array([sum(1 << bit for bit in range(64) if bit >> place & 1) for place in range(6)], np.uint64).view(np.int64)
+_TRUE_AT = np.array([sum(1 << bit for bit in range(64) if bit >> place & 1) for place in range(6)], np.uint64).view(
+    np.int64
+)
 
 
 class Steps(NamedTuple):
@@ -45,9 +47,13 @@ class Steps(NamedTuple):
 def new_steps(clauses: int, entries: int) -> Steps:
     steps = np.zeros(2 * MAX_VARIABLES + 2, STEP)
     steps[0]["size"] = 1
-    buckets = np.zeros((2, LANE_TURN + 1), np.int32)
     return Steps(
-        steps, np.empty(entries + len(steps), np.int64), *buckets, np.zeros(3 * clauses + 3, np.int32), np.zeros(MAX_VARIABLES, np.int32)
+        steps=steps,
+        allowed=np.empty(entries + len(steps), np.int64),
+        tables=np.zeros(LANE_TURN + 1, np.int32),
+        clauses=np.zeros(LANE_TURN + 1, np.int32),
+        links=np.zeros(3 * clauses + 3, np.int32),
+        places=np.zeros(MAX_VARIABLES, np.int32),
     )
 
 
@@ -96,7 +102,10 @@ def _add_step(steps: Any, count: int, one: int, other: int, bag: int, summed: in
     step, last = steps[count], steps[count - 1]
     step["table"], step["size"] = last["table"] + last["size"], 1 << popcount(bag ^ summed)
     step["one"], step["other"], step["summed"], step["allowed"], step["mask"] = one, other, summed, -1, bag
-    step["one_mask"], step["other_mask"] = extract_bits(int64(steps[one]["mask"]), bag), extract_bits(int64(steps[other]["mask"]), bag)
+    step["one_mask"], step["other_mask"] = (
+        extract_bits(int64(steps[one]["mask"]), bag),
+        extract_bits(int64(steps[other]["mask"]), bag),
+    )
 
 
 @inlined
@@ -115,7 +124,9 @@ def _open_bag(order: Order, places: Any, words: int, variable: int) -> tuple[int
 
 
 @inlined
-def _two_factors(steps: Any, count: int, member: int, neighbours: Any, words: int, variable: int) -> tuple[int, int, int]:
+def _two_factors(
+    steps: Any, count: int, member: int, neighbours: Any, words: int, variable: int
+) -> tuple[int, int, int]:
     """Leave a bucket's largest table, and multiply the others together. Return both, and the new number of steps."""
     largest = others = 0
     while member:

@@ -111,7 +111,9 @@ def descend(work: Steps, last: int, tables: Any, weights: Any, lane: int, unifor
             true = tables[i + lane] * weights[2 * step["variable"]] * tables[j + lane]
             true *= _allowed(truths, step, assignment + step["summed"]) >> lane & 1
             # The product is computed as `forward` did, so a share of 1 is exactly 1.
-            model[step["variable"]] = uniforms[step["variable"]] < true / tables[8 * (step["table"] + step["entry"]) + lane]
+            model[step["variable"]] = (
+                uniforms[step["variable"]] < true / tables[8 * (step["table"] + step["entry"]) + lane]
+            )
             assignment += step["summed"] * model[step["variable"]]
         steps[step["one"]]["entry"] = extract_bits(assignment, step["one_mask"])
         steps[step["other"]]["entry"] = extract_bits(assignment, step["other_mask"])

@@ -8,7 +8,7 @@ import numpy as np
 from ksatgraph._support.jit import helper, inlined, int64
 from ksatgraph._support.memory import aligned_empty
 from ksatgraph._support.simd import load_octet, raw, splat_octet, store, total_of
-from ksatgraph.counting.branching.costs import BACKWARD_RUNS, FILED, OCTETS, ORDERED
+from ksatgraph.counting.branching.costs import BACKWARD_RUNS, FILED, OCTETS
 from ksatgraph.counting.branching.frames import CLAUSES, HEADER, VARIABLES, WIDEST, length, span
 from ksatgraph.counting.branching.leaf_plans import LANE_VARIABLES, Order, make_order, new_order
 from ksatgraph.counting.branching.leaf_steps import Steps, make_steps, new_steps
@@ -84,7 +84,7 @@ def uniform(totals: np.void) -> float:
     word = np.uint64(totals["random"])
     word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return ((word ^ word >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return ((word ^ word >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53
 
 
 @inlined
@@ -97,12 +97,11 @@ def cycles(stack: Any, frame: int) -> int:
 
 
 @helper
-def _plan(stack: Any, frame: int, space: Leaves, job: Job, work: np.ndarray, stands_for: float) -> int:
+def _plan(stack: Any, frame: int, space: Leaves, job: Job) -> int:
     """The last step, or 0 if the frame is too wide, or has weights whose products might underflow."""
     n, lightest = length(stack, frame, VARIABLES), 0.0
     if n > _ALWAYS_TRIED and cycles(stack, frame) > _MOST_CYCLES:
         return 0
-    work[ORDERED] += stands_for * n
     most = min(_USUAL_OCTETS * 2.0 ** ((n - _USUAL_VARIABLES) / _DOUBLING), job.most_octets)
     if not make_order(stack, frame, space.order, int64(most)):
         return 0
@@ -138,13 +137,17 @@ def _add_integer(space: Leaves, last: int, count: float, powers: np.ndarray, fre
 
 
 @helper
-def _add_marginals(space: Leaves, last: int, job: Job, values: np.ndarray, trues: np.ndarray, factor: float, weight: float) -> None:
+def _add_marginals(
+    space: Leaves, last: int, job: Job, values: np.ndarray, trues: np.ndarray, factor: float, weight: float
+) -> None:
     at = 8 * int64(space.steps.steps[last]["table"])
     store(space.gradients, at, load_octet(space.tables, at + 8) * splat_octet(factor))
     backward(space.steps, last, raw(space.tables), raw(space.gradients), raw(job.weights), raw(trues))
     for lane, variable in enumerate(space.lanes):
         for assignment in range(8 if variable >= 0 else 0):
-            trues[variable] += (assignment >> lane & 1) * space.gradients[at + assignment] * space.tables[at + assignment]
+            trues[variable] += (
+                (assignment >> lane & 1) * space.gradients[at + assignment] * space.tables[at + assignment]
+            )
     for variable, value in enumerate(values):
         trues[variable] += weight * (_prior(job, variable) if value == IS_FREE else value == IS_TRUE)
 
@@ -155,7 +158,9 @@ def _prior(job: Job, variable: int) -> float:
 
 
 @helper
-def _draw(space: Leaves, last: int, job: Job, values: np.ndarray, totals: np.void, count: float, model: np.ndarray) -> None:
+def _draw(
+    space: Leaves, last: int, job: Job, values: np.ndarray, totals: np.void, count: float, model: np.ndarray
+) -> None:
     at, rest, chosen = 8 * int64(space.steps.steps[last]["table"]), uniform(totals) * count, 0
     for assignment in range(8):
         weight = space.tables[at + assignment] * space.tables[at + 8 + assignment]
@@ -185,9 +190,11 @@ def _add_weight(tally: Tally, log_weight: float) -> float:
 
 
 @helper
-def try_leaf(stack: Any, frame: int, values: np.ndarray, space: Leaves, job: Job, tally: Tally, stands_for: float) -> bool:
+def try_leaf(
+    stack: Any, frame: int, values: np.ndarray, space: Leaves, job: Job, tally: Tally, stands_for: float
+) -> bool:
     """Add a frame to the tally if it is narrow enough, and say so. Its work counts ``stands_for`` times."""
-    last = _plan(stack, frame, space, job, tally.work, stands_for)
+    last = _plan(stack, frame, space, job)
     if not last:
         return False
     count, totals, runs = _run(space, last, space.tables, job.weights), tally.totals[0], 1

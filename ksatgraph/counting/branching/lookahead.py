@@ -14,7 +14,17 @@ import numpy as np
 from ksatgraph._support.jit import helper, inlined, int64
 from ksatgraph._support.memory import aligned_empty
 from ksatgraph._support.simd import any_bit, halved, load_quad, raw, splat_octet, splat_quad, store
-from ksatgraph.counting.branching.frames import END, TRUE, UNSET, VARIABLES, Marks, for_each_width, new_marks, restrict, span
+from ksatgraph.counting.branching.frames import (
+    END,
+    TRUE,
+    UNSET,
+    VARIABLES,
+    Marks,
+    for_each_width,
+    new_marks,
+    restrict,
+    span,
+)
 from ksatgraph.counting.branching.scores import WORDS, Scores, new_scores, shortlist
 
 NO_MODEL, EVERY_PROBE = -1, -1

@@ -1,9 +1,9 @@
 """Which variable to branch on: the one whose two probes both take most from the formula.
 
-A literal's *pressure* is how much its clauses need it, short ones most. Making a literal true *gains* a little for each clause that it satisfies or
-shortens, which is what makes a sparse formula narrow, and the pressure against the rest of each clause that it shortens,
-which is what leads a dense one to conflicts. The second kind counts by the cube of the formula's density. A probe
-scores the gains of all that it implies.
+A literal's *pressure* is how much its clauses need it, short ones most. Making a literal true *gains* a little for each
+clause that it satisfies or shortens, which is what makes a sparse formula narrow, and the pressure against the rest of
+each clause that it shortens, which is what leads a dense one to conflicts. The second kind counts by the cube of the
+formula's density. A probe scores the gains of all that it implies.
 
 The constants come from an evolutionary search for the least time on random formulas with k = 3 and 4, from d = 3 to
 the satisfiability threshold. The optimum is flat: doubling one of them changes the time by a tenth or so.

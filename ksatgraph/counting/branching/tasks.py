@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
         return scale + math.log(weight) if weight else -math.inf
 
     @property
-    def count(self) -> int:
+    def models(self) -> int:
         powers = self.tally.powers
         return sum(powers.item(power) << power for power in powers.nonzero()[0].tolist())
 
@@ -77,7 +77,7 @@ class Search:
         trues = np.zeros(self.n) if self.job.marginals else _NO_TARGETS
         return Tally(totals, np.zeros(len(SECONDS)), powers, trues, _NO_TARGETS, _NO_MODELS)
 
-    def first_task(self, frame: np.ndarray, quota: float = _FIRST_SECONDS) -> Task:
+    def first_task(self, frame: np.ndarray, quota: float) -> Task:
         return Task(frame, np.full(self.n, IS_OPEN, np.int8), quota)
 
     def run(self, task: Task, tally: Tally | None = None) -> tuple[Outcome, list[Task]]:
@@ -89,19 +89,19 @@ class Search:
 
     def outcomes(self, frame: np.ndarray, budget: Budget) -> Iterator[Outcome]:
         """Of all the tasks of a frame's tree."""
-        for outcome in unfold(self.run, self.first_task(frame), budget.workers):
+        for outcome in unfold(self.run, self.first_task(frame, _FIRST_SECONDS), budget.workers):
             budget.check()
             yield outcome
 
     def estimate(self, frame: np.ndarray, paths: int, seed: int, ceiling: float) -> Outcome:
         """The work and the leaves of some random paths, given up once their mean is sure to pass ``ceiling``."""
-        task, tally = self.first_task(frame), self._tally(seed)
-        walk(frame, task.values, self._space(), self.job, tally, paths * ceiling, paths)
+        task, tally = self.first_task(frame, paths * ceiling), self._tally(seed)
+        walk(frame, task.values, self._space(), self.job, tally, task.quota, paths)
         return Outcome(task, tally)
 
     def draw(self, outcome: Outcome, samples: int, rng: np.random.Generator) -> np.ndarray:
         """Run a task again, and draw models from its leaves by their weights. Other components' variables are false."""
-        tally, totals = self._tally(rng.integers(2**63)), outcome.tally.totals[0]
+        tally, totals = self._tally(int(rng.integers(2**63))), outcome.tally.totals[0]
         tally.totals["scale"] = totals["scale"]
         # This run rounds its sums otherwise, since it starts in the last one's units, and must still reach each target.
         targets = np.sort(rng.random(samples)) * totals["weight"] * (1 - 1e-11)

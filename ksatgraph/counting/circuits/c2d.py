@@ -1,6 +1,6 @@
 """Writing a smooth circuit in c2d's format, which lists literals, conjunctions and disjunctions, the root last."""
 
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 
@@ -21,7 +21,9 @@ def extended(circuit: Circuit, variables: np.ndarray, values: np.ndarray) -> Cir
     subjects[kinds == LITERAL] = 2 * variables[subjects[kinds == LITERAL] >> 1] + (subjects[kinds == LITERAL] & 1)
     others = np.delete(np.arange(len(values)), variables)
     fixed = (2 * others + (values[others] < 0)) << TAG_BITS | LITERAL
-    root = np.r_[np.where(values[others] == 0, others << TAG_BITS | FREE, fixed), len(circuit.nodes) - 2 << TAG_BITS | NODE]
+    root = np.r_[
+        np.where(values[others] == 0, others << TAG_BITS | FREE, fixed), len(circuit.nodes) - 2 << TAG_BITS | NODE
+    ]
     items = np.r_[subjects << TAG_BITS | kinds, root].astype(np.int32)
     nodes, branches = np.r_[circuit.nodes, circuit.nodes[-1] + 1], np.r_[circuit.branches, len(items)]
     return Circuit(nodes.astype(np.int32), branches.astype(np.int32), items)
@@ -66,7 +68,10 @@ def _emit(numbers: np.ndarray, cursor: np.ndarray, letter: int, head: int, child
 def _lines(circuit: Circuit, n: int, needed: np.ndarray, alive: np.ndarray) -> tuple[np.ndarray, int, int]:
     """All lines as numbers, a literal as its row; and how many lines and arcs there are."""
     nodes, branches, items = circuit
-    numbers, cursor = np.empty(len(items) + 3 * len(branches) + 3 * len(nodes) + 9 * n + 4, np.int32), np.zeros(3, np.int64)
+    numbers, cursor = (
+        np.empty(len(items) + 3 * len(branches) + 3 * len(nodes) + 9 * n + 4, np.int32),
+        np.zeros(3, np.int64),
+    )
     of_literal, of_free, of_node = np.full(2 * n, _UNUSED), np.full(n, _UNUSED), np.empty(len(nodes), np.int64)
     children, options = np.empty(np.diff(branches).max() + 1, np.int64), np.empty(np.diff(nodes).max(), np.int64)
     seen_in = np.full(2 * n, _UNUSED)
@@ -76,7 +81,9 @@ def _lines(circuit: Circuit, n: int, needed: np.ndarray, alive: np.ndarray) -> t
             own = items[branches[branch] : branches[branch + 1] if alive[branch] else 0]
             for position, item in enumerate(own):
                 kind, subject = item & TAG, item >> TAG_BITS
-                first, last = (subject, subject + 1) if kind == LITERAL else (2 * subject, 2 * subject + 2 * (kind == FREE))
+                first, last = (
+                    (subject, subject + 1) if kind == LITERAL else (2 * subject, 2 * subject + 2 * (kind == FREE))
+                )
                 for literal in range(first, last):
                     if of_literal[literal] == _UNUSED:
                         of_literal[literal] = _emit(numbers, cursor, int64(_L), literal, children[:0])
@@ -87,9 +94,13 @@ def _lines(circuit: Circuit, n: int, needed: np.ndarray, alive: np.ndarray) -> t
                 children[position] = (of_literal if kind == LITERAL else of_free if kind == FREE else of_node)[subject]
             if alive[branch]:
                 is_alias = len(own) == 1 and node < len(needed) - 1
-                options[count] = children[0] if is_alias else _emit(numbers, cursor, int64(_A), int64(0), children[: len(own)])
+                options[count] = (
+                    children[0] if is_alias else _emit(numbers, cursor, int64(_A), int64(0), children[: len(own)])
+                )
                 count += 1
-        of_node[node] = options[0] if count == 1 else _emit(numbers, cursor, int64(_O), decided * (count == 2), options[:count])
+        of_node[node] = (
+            options[0] if count == 1 else _emit(numbers, cursor, int64(_O), decided * (count == 2), options[:count])
+        )
     return numbers[: cursor[0]], cursor[1], cursor[2]
 
 
@@ -104,12 +115,14 @@ def _text(numbers: np.ndarray, first: int, last: int) -> np.ndarray:
             text[position - 2], text[position - 1], position = _LINE_FEED, -number, position - 2
         else:
             is_literal = numbers[entry - 1] == -_L
-            position = put_number(text, position, ((number >> 1) + 1) * (1 - 2 * (number & 1)) if is_literal else number) - 1
+            position = (
+                put_number(text, position, ((number >> 1) + 1) * (1 - 2 * (number & 1)) if is_literal else number) - 1
+            )
             text[position] = _SPACE
     return text[position:]
 
 
-def write_c2d(circuit: Circuit, n: int, file: BinaryIO, budget: Budget) -> None:
+def write_c2d(circuit: Circuit, n: int, file: IO[bytes], budget: Budget) -> None:
     numbers, lines, arcs = _lines(circuit, n, *_living(circuit))
     file.write(f"nnf {lines} {arcs} {n}".encode())
     for first in range(0, len(numbers), _NUMBERS_PER_WRITE):

@@ -4,7 +4,8 @@ It branches on the variables that an elimination would sum out last, and among t
 elimination tree of width w, no more than about 2^w different components meet each node, so the cache bounds the circuit
 by the elimination's tables, and propagation often makes it far smaller.
 
-With a projection, hidden variables come last and leave no trace, and a component of only those stops at its first model.
+With a projection, hidden variables come last and leave no trace, and a component of only those stops at its first
+model.
 
 The search is a stack of orders, so that it can pause at any moment::
 
@@ -41,7 +42,8 @@ _ORDER = np.dtype([(name, np.int64) for name in ("kind", "frame", "top", "mark")
 _USED = np.dtype([(name, np.int64) for name in ("orders", "pending", "nodes", "top")])
 _HIDDEN, _END_OF_BRANCH = 2**30, -1
 _CHAINS = 2**18
-_SECONDS_PER_CALL, _SECONDS_PER_ORDER = 0.05, 1e-7
+# A node splits, hashes and copies its frame besides, which the search tree's nodes do not.
+_SECONDS_PER_CALL, _SECONDS_PER_ORDER, _PASSES = 0.05, 1e-7, 3
 
 
 class _State(NamedTuple):
@@ -118,7 +120,7 @@ def _solve(state: _State, frame: int, top: int) -> float:
         middle = follow(stack, frame, probes, 2 * best + 1, top)
         _push(state, _OPEN_IF_NONE if hidden else _OPEN, top, middle, mark)
         _push(state, int64(_OPEN), middle, follow(stack, frame, probes, 2 * best, middle), mark)
-    return size * (sweeps * SECONDS[SWEPT] + 2 * SECONDS[VISITED])
+    return size * (sweeps * SECONDS[SWEPT] + _PASSES * SECONDS[VISITED])
 
 
 @helper
@@ -227,7 +229,10 @@ class Compiler:
         (used,), cache, nodes = state.used, state.cache, len(circuit.nodes) + 1024
         keys = _grown(cache.keys, cache.entries[used["nodes"]]["key"] + margin)
         node_starts = _grown(state.circuit.nodes, nodes)
-        branches, items = _grown(state.circuit.branches, 2 * len(node_starts)), _grown(state.circuit.items, len(circuit.items) + margin)
+        branches, items = (
+            _grown(state.circuit.branches, 2 * len(node_starts)),
+            _grown(state.circuit.items, len(circuit.items) + margin),
+        )
         self._state = state = state._replace(
             stack=_grown(state.stack, used["top"] + margin),
             pending=_grown(state.pending, used["pending"] + margin),

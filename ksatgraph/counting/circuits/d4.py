@@ -51,5 +51,5 @@ def parse_circuit(text: str, n: int) -> Circuit:
             items = [(2 * abs(x) - 2 + (x < 0)) << TAG_BITS | LITERAL for x in map(int, literals)]
             edges.setdefault(int(first), []).append([*items, item_of(int(second))])
     add([[item_of(_ROOT)]], 2**n - 1)
-    items = np.array([item for branch in branches for item in branch], np.int32)
-    return Circuit(starts_of(np.array(widths)), starts_of(np.array(list(map(len, branches)))), items)
+    flat = np.array([item for branch in branches for item in branch], np.int32)
+    return Circuit(starts_of(np.array(widths)), starts_of(np.array(list(map(len, branches)))), flat)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 # Seconds of one core, as scripts/fit_costs.py finds them on the machine of docs/benchmarks.md.
-SECONDS_PER_OPERATION = 4e-11
-SECONDS_PER_ENTRY = 1.3e-9
-SECONDS_PER_STEP = 1e-7
-SECONDS_PER_ROTATION = 1.2e-8
+SECONDS_PER_OPERATION = 2e-11
+SECONDS_PER_ENTRY = 1.1e-9
+SECONDS_PER_STEP = 1.7e-7
+SECONDS_PER_ROTATION = 1.6e-8
 
 BYTES_PER_ENTRY = 8
 TABLE_SHARE = 0.8

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from operator import methodcaller
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ksatgraph._support.budget import Budget
 from ksatgraph.counting.elimination import integers
 from ksatgraph.counting.elimination.floats import FloatRun
 from ksatgraph.counting.elimination.machine import Advance
-from ksatgraph.counting.elimination.network import LEAF_RANK, Network
+from ksatgraph.counting.elimination.network import Network
 from ksatgraph.counting.elimination.program import Program, backward_steps, build_program
 from ksatgraph.counting.elimination.schedule import Schedule
 
@@ -41,24 +42,25 @@ class Executor:
         return integers.count(network, self.schedule, budget, advance)
 
     def log_partition(self, network: Network, budget: Budget, advance: Advance) -> float:
-        return math.fsum(map(np.logaddexp.reduce, map(FloatRun.log_weights, self._runs(network, False, budget, advance))))
+        return math.fsum(
+            map(np.logaddexp.reduce, map(FloatRun.log_weights, self._runs(network, False, budget, advance)))
+        )
 
     def marginals(self, network: Network, budget: Budget, advance: Advance) -> tuple[float, np.ndarray]:
         """log Z and each variable's probability of 1, by one forward and one backward pass."""
         self._backward = self._backward or [backward_steps(program) for program in self.programs(True)]
-        log_z, by_index, backward = 0.0, np.empty(len(network.hosts)), iter(self._backward)
+        log_z, marginals, backward = 0.0, np.zeros(network.variables), iter(self._backward)
         for run in self._runs(network, True, budget, advance):
-            log_part, by_leaf = run.marginals(next(backward))
-            used = np.arange(LEAF_RANK) < network.ranks[run.leaves, None]
-            by_index[network.scopes[run.leaves][used]] = by_leaf[used]
-            log_z += log_part
+            log_part, own = run.marginals(next(backward))
+            log_z, marginals = log_z + log_part, marginals + own
             # Its tables must go before the next part's come.
             del run
-        return log_z, by_index[: network.variables]
+        return log_z, marginals
 
     def sample(
         self, network: Network, samples: int, rng: np.random.Generator, budget: Budget, advance: Advance
     ) -> np.ndarray | None:
         """Independent samples as rows of truth values; None if Z is 0."""
         models = np.zeros((samples, network.variables), bool)
-        return models if all(map(lambda run: run.sample(rng, models), self._runs(network, True, budget, advance))) else None  # noqa: C417
+        satisfiable = all(map(methodcaller("sample", rng, models), self._runs(network, True, budget, advance)))
+        return models if satisfiable else None

@@ -11,14 +11,13 @@ from ksatgraph._support.budget import Budget
 from ksatgraph._support.seeds import generator, resolve_seed
 from ksatgraph.counting.elimination import readings
 from ksatgraph.counting.elimination.machine import Advance, Machine, Machines
-from ksatgraph.counting.elimination.network import LEAF_RANK, Network, entries_of
+from ksatgraph.counting.elimination.network import Network, entries_of
 from ksatgraph.counting.elimination.program import Program
 from ksatgraph.counting.elimination.readings import TOLERANCE
-from ksatgraph.counting.elimination.workspace import FLOATS, LOGARITHMS, STATE, Arithmetic
+from ksatgraph.counting.elimination.workspace import FLOATS, LOGARITHMS, Arithmetic
 
 # The terms that one call may visit for its samples, so that it ends within a fraction of a second.
 _SAMPLED_TERMS = 2**22
-_ONE = np.array((0.0, 1.0, 1.0, 0.0), STATE)
 
 
 class FloatRun:
@@ -50,19 +49,18 @@ class FloatRun:
         return self.log_weights()
 
     def marginals(self, backward: np.ndarray) -> tuple[float, np.ndarray]:
-        """log Z, and the marginal of each index of each leaf, by the ``backward`` steps."""
-        seeds = self.program.outputs + len(self.program.nodes)
+        """log Z and, by the ``backward`` steps, the marginals, which are 0 for the variables of other parts."""
         log_z = log_most = -math.inf
-        mean = np.zeros((len(self.leaves), LEAF_RANK))
+        mean = np.zeros(self.network.variables)
 
         def both_passes(machine: Machine, piece: int) -> tuple[float, float, np.ndarray]:
             value, most = self._forward(machine, piece)
             if value == -math.inf:
                 return value, most, mean
-            machine.tables[self.program.offsets[seeds]] = self.arithmetic.kind == FLOATS
-            machine.state[seeds] = _ONE
+            readings.seed_gradients(machine.workspace(), self.program)
             machine.run(backward)
-            marginals, sound = readings.input_marginals(machine.workspace(), self.program, piece)
+            marginals = np.zeros(self.network.variables)
+            sound = readings.read_marginals(machine.workspace(), self.program, self.network, piece, marginals)
             return value if sound else -math.inf, most, marginals
 
         for value, most, marginals in self.machines.map(both_passes, self.pieces):

@@ -7,7 +7,7 @@ import numpy as np
 from ksatgraph._support.jit import helper, kernel
 from ksatgraph._support.simd import extract_bits, popcount
 from ksatgraph.counting.elimination.machine import index_value
-from ksatgraph.counting.elimination.network import LEAF_RANK, Network
+from ksatgraph.counting.elimination.network import Network
 from ksatgraph.counting.elimination.program import Program
 from ksatgraph.counting.elimination.workspace import LOGARITHMS, Workspace, bag_of
 
@@ -38,25 +38,37 @@ def _weight(space: Workspace, one: int, other: int, shift: float) -> float:
 
 
 @kernel
-def input_marginals(space: Workspace, program: Program, piece: int) -> tuple[np.ndarray, bool]:
-    """For each index of each input, the probability of 1; and whether underflow left all of them sound."""
-    marginals = np.zeros((len(program.inputs), LEAF_RANK))
+def seed_gradients(space: Workspace, program: Program) -> None:
+    """Begin a backward pass: each output's gradient is 1."""
+    for output in program.outputs:
+        slot = output + len(program.nodes)
+        space.tables[space.offsets[slot]], state = space.arithmetic != LOGARITHMS, space.state[slot]
+        state["exponent"], state["high"], state["low"], state["noise"] = 0.0, 1.0, 1.0, 0.0
+
+
+@kernel
+def read_marginals(space: Workspace, program: Program, network: Network, piece: int, marginals: np.ndarray) -> bool:
+    """After a backward pass, write the probability of 1 of each variable that an input hosts.
+
+    Return whether underflow left all of them sound.
+    """
     sound = True
     for position, slot in enumerate(program.inputs):
-        table, gradient = space.offsets[slot], space.offsets[slot + len(program.nodes)]
-        shift, total = -np.inf, 0.0
-        for entry in range(1 << program.ranks[slot]):
-            shift = max(shift, space.tables[table + entry] + space.tables[gradient + entry])
-        for entry in range(1 << program.ranks[slot]):
-            weight = _weight(space, table + entry, gradient + entry, shift)
-            total += weight
-            for index in range(LEAF_RANK):
-                marginals[position, index] += weight * index_value(entry, program.places[position, index], piece)
-        for index in range(LEAF_RANK):
-            marginals[position, index] /= total
-        noise = space.state[slot + len(program.nodes)]["noise"] * space.state[slot]["high"]
-        sound &= space.arithmetic == LOGARITHMS or noise + 1e-300 < TOLERANCE * total
-    return marginals, sound
+        leaf, table, gradient = program.nodes[slot], space.offsets[slot], space.offsets[slot + len(program.nodes)]
+        for place in range(network.ranks[leaf]):
+            index = network.scopes[leaf, place]
+            if index >= network.variables or network.hosts[index] != leaf:
+                continue
+            shift, total, true = -np.inf, 0.0, 0.0
+            for entry in range(1 << program.ranks[slot] if space.arithmetic == LOGARITHMS else 0):
+                shift = max(shift, space.tables[table + entry] + space.tables[gradient + entry])
+            for entry in range(1 << program.ranks[slot]):
+                weight = _weight(space, table + entry, gradient + entry, shift)
+                total, true = total + weight, true + weight * index_value(entry, program.places[position, place], piece)
+            marginals[index] = true / total
+            noise = space.state[slot + len(program.nodes)]["noise"] * space.state[slot]["high"]
+            sound &= space.arithmetic == LOGARITHMS or noise + 1e-300 < TOLERANCE * total
+    return sound
 
 
 @helper
@@ -74,7 +86,9 @@ def _choose_term(space: Workspace, step: np.void, entry: int, uniform: float) ->
         total = 0.0
         for _ in range(1 << popcount(summed)):
             one = space.offsets[step["one"]] + extract_bits(outer | inner, step["one_mask"])
-            weight = _weight(space, one, space.offsets[step["other"]] + extract_bits(outer | inner, step["other_mask"]), shift)
+            weight = _weight(
+                space, one, space.offsets[step["other"]] + extract_bits(outer | inner, step["other_mask"]), shift
+            )
             total += weight
             chosen = inner if weight > 0 else chosen
             if total > threshold:
@@ -100,7 +114,10 @@ def draw(
         for position in range(len(program.steps) - 1, -1, -1):
             step = program.steps[position]
             assignment = _choose_term(space, step, entries[step["product"]], uniforms[sample, position])
-            entries[step["one"]], entries[step["other"]] = extract_bits(assignment, step["one_mask"]), extract_bits(assignment, step["other_mask"])
+            entries[step["one"]], entries[step["other"]] = (
+                extract_bits(assignment, step["one_mask"]),
+                extract_bits(assignment, step["other_mask"]),
+            )
         for position, slot in enumerate(program.inputs):
             leaf = program.nodes[slot]
             for index in range(network.ranks[leaf]):

@@ -19,13 +19,14 @@ from ksatgraph.counting.elimination.contraction import run_steps
 from ksatgraph.counting.elimination.integers import largest_primes, primes_needed
 from ksatgraph.counting.elimination.machine import Machine, load_input, source_of
 from ksatgraph.counting.elimination.network import LEAF_RANK, Network, as_float, log_entry
-from ksatgraph.counting.elimination.program import Program, build_program
-from ksatgraph.counting.elimination.readings import TOLERANCE, log_result
+from ksatgraph.counting.elimination.program import Program, backward_steps, build_program
+from ksatgraph.counting.elimination.readings import TOLERANCE, log_result, read_marginals, seed_gradients
 from ksatgraph.counting.elimination.schedule import NO_INDICES, Schedule
 from ksatgraph.counting.elimination.workspace import EXACT_TERMS, Workspace, bag_of
 
 # Past these operations a run takes milliseconds, and the executor's own overhead no longer counts.
 _MOST_OPERATIONS, _MOST_OCTETS = 2**22, 2**20
+_ANY_BAG = 64
 
 
 class _Memory(NamedTuple):
@@ -86,7 +87,9 @@ def _multiply_residues(tables: np.ndarray, offsets: np.ndarray, step: np.void, p
 
 
 @kernel
-def _residues(layers: np.ndarray, primes: np.ndarray, network: Network, program: Program, memory: _Memory) -> np.ndarray:
+def _residues(
+    layers: np.ndarray, primes: np.ndarray, network: Network, program: Program, memory: _Memory
+) -> np.ndarray:
     """Z modulo each prime. A row of ``primes`` has the inverses of a layer's eight, and then their negatives."""
     _mark_changes(network, program, memory)
     residues = np.empty(8 * len(layers))
@@ -154,19 +157,37 @@ class Replay:
         layers = aligned_empty(8 * self._layers * self._program.size).reshape(self._layers, -1)
         return layers, _Primes(self._layers), self._new_memory()
 
+    def _forward(self, network: Network) -> tuple[Workspace, float] | None:
+        machine, memory = self._floats
+        # If Ctrl-C or an entry out of range cuts this short, the next run must begin afresh.
+        del self._floats
+        steps, representable = _reload(space := machine.workspace(), network, self._program, memory)
+        if not representable:
+            return None
+        run_steps(space, steps, 0, _ANY_BAG, math.inf)
+        self._floats = machine, memory
+        value, most = log_result(space, self._program.outputs)
+        return (space, value) if most <= value + TOLERANCE else None
+
     def log_partition(self, network: Network) -> float | None:
         with self._lock:
-            machine, memory = self._floats
-            space = machine.workspace()
-            # If Ctrl-C or an entry out of range cuts this short, the next run must begin afresh.
-            del self._floats
-            steps, representable = _reload(space, network, self._program, memory)
-            if not representable:
+            answer = self._forward(network)
+        return None if answer is None else answer[1]
+
+    @cached_property
+    def _backward(self) -> np.ndarray:
+        return backward_steps(self._program)
+
+    def marginals(self, network: Network) -> tuple[float, np.ndarray] | None:
+        with self._lock:
+            if (answer := self._forward(network)) is None:
                 return None
-            run_steps(space, steps, 0, 64, math.inf)
-            self._floats = machine, memory
-            value, most = log_result(space, self._program.outputs)
-        return value if most <= value + TOLERANCE else None
+            (space, log_z), program, by_variable = answer, self._program, np.zeros(network.variables)
+            if log_z == -math.inf:
+                return log_z, by_variable
+            seed_gradients(space, program)
+            run_steps(space, self._backward, 0, _ANY_BAG, math.inf)
+            return (log_z, by_variable) if read_marginals(space, program, network, 0, by_variable) else None
 
     def count(self, network: Network) -> int | None:
         if not self._has_integers:

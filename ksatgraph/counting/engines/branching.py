@@ -54,7 +54,7 @@ class _Sum:
             return 0.0
         before, larger = self.log_z, max(self.log_z, log_weight)
         self.log_z = larger + math.log1p(math.exp(min(before, log_weight) - larger))
-        self.count += outcome.count
+        self.count += outcome.models
         share = 1 / (1 + math.exp(min(before - log_weight, 700)))
         if len(outcome.tally.trues):
             own = outcome.tally.trues / outcome.tally.totals["weight"]
@@ -90,6 +90,7 @@ class Branching(Priced):
 
     def as_one_leaf(self) -> bool:
         """Answer at once if the whole formula is a leaf, or look-ahead leaves only one. Say whether it was so."""
+        self.budget.check()
         outcome, rest = self._search.run(self._search.first_task(self._root, 0.0))
         if not rest:
             self._sums, self._paths, self._work = [_Sum()], math.inf, outcome.tally.work
@@ -128,7 +129,7 @@ class Branching(Priced):
         width = round(math.log2(max(1.0, self.operations / leaves / 4)))
         return Plan(width, self.operations, memory, self.seconds, round(leaves), method="branching")
 
-    def _outcomes(self) -> Iterator[tuple[int, Outcome]]:
+    def outcomes(self) -> Iterator[tuple[int, Outcome]]:
         """Of each component's tasks in turn."""
         self.require_reach()
         with self.progress("branching", self.seconds) as advance:
@@ -140,7 +141,7 @@ class Branching(Priced):
     def _searched(self) -> list[_Sum]:
         if self._sums is None:
             sums = [_Sum() for _ in self._frames]
-            for number, outcome in self._outcomes():
+            for number, outcome in self.outcomes():
                 sums[number].add(outcome)
             self._sums = sums
         return self._sums
@@ -154,13 +155,15 @@ class Branching(Priced):
     def marginals(self) -> tuple[float, np.ndarray]:
         if (log_z := self.log_partition()) == -math.inf:
             return log_z, np.zeros(self.residual.clauses.n)
-        return log_z, np.minimum(sum(own.trues for own in self._searched()), 1.0) if self.residual.clauses.n else np.zeros(0)
+        return log_z, np.minimum(
+            sum(own.trues for own in self._searched()), 1.0
+        ) if self.residual.clauses.n else np.zeros(0)
 
     def sample(self, samples: int, rng: np.random.Generator) -> np.ndarray | None:
         """Each sample keeps one task of each component, by reservoir sampling, and those tasks are run again."""
         sums, owners = [_Sum() for _ in self._frames], np.zeros((len(self._frames), samples), np.int64)
         kept: dict[int, Outcome] = {}
-        for number, (component, outcome) in enumerate(self._outcomes()):
+        for number, (component, outcome) in enumerate(self.outcomes()):
             if moved := rng.binomial(samples, sums[component].add(outcome)):
                 owners[component, rng.choice(samples, moved, replace=False)], kept[number] = number, outcome
         if any(own.log_z == -math.inf for own in sums):

@@ -19,9 +19,10 @@ MAX_VARIABLES, MAX_LITERALS = 200_000, 2_000_000
 """Every node of the search reads all that is left of the formula, so larger ones are not compiled."""
 
 MAX_ITEMS = 2**28
-# One compiler keeps close to the elimination tree, and the other ignores it. On the public formulas that were tried,
-# each is ten times as fast as the other on some, and no slack in between is better than twice the faster.
-_SLACKS = 1, 2**20
+FOLLOWING, IGNORING = 0, 2**20
+"""The slack of a compiler that follows the elimination tree, and of one that ignores it. On the public formulas that
+were tried, each is several times as fast as the other on some, and no slack in between does much better."""
+
 _FIRST_SECONDS, _WATCHED_LITERALS = 5e-4, 20_000
 
 
@@ -47,10 +48,18 @@ class CircuitEngine(Reusable):
         totals = np.logaddexp(logs[:, 0], logs[:, 1])
         priors = (logs - np.where(totals > -np.inf, totals, 0.0)[:, None]).ravel()
         log_share, chances = circuits.branch_chances(self.circuit, priors)
-        return log_share + math.fsum(totals if self.residual.shown is None else totals[self.residual.shown]), chances, priors
+        return (
+            log_share + math.fsum(totals if self.residual.shown is None else totals[self.residual.shown]),
+            chances,
+            priors,
+        )
 
     def log_partition(self) -> float:
-        return log_of_count(self.count()) if self.whole and self.log_weights is None else rounded(self._weighed()[0], self.whole)
+        return (
+            log_of_count(self.count())
+            if self.whole and self.log_weights is None
+            else rounded(self._weighed()[0], self.whole)
+        )
 
     def marginals(self) -> tuple[float, np.ndarray]:
         log_z, chances, priors = self._weighed()
@@ -66,12 +75,14 @@ class CircuitEngine(Reusable):
 
 
 class Ddnnf(CircuitEngine):
-    """Our own compiler. ``depths`` are those of the variables in an elimination tree, if there is one."""
+    """Our own compilers, one for each slack. ``depths`` are the variables' in an elimination tree, if there is one."""
 
-    def __init__(self, residual: Residual, budget: Budget, depths: np.ndarray | None, most_items: int = MAX_ITEMS) -> None:
+    def __init__(
+        self, residual: Residual, budget: Budget, depths: np.ndarray | None, slacks: tuple[int, ...], most_items: int
+    ) -> None:
         super().__init__(residual, budget)
         self.most_items = most_items
-        slacks, depths = (_SLACKS[1:], np.zeros(residual.clauses.n)) if depths is None else (_SLACKS, depths)
+        slacks, depths = ((IGNORING,), np.zeros(residual.clauses.n)) if depths is None else (slacks, depths)
         self._compilers = [Compiler(residual.clauses, depths, slack, residual.shown) for slack in slacks]
 
     def _advance(self, compiler: Compiler) -> None:
@@ -88,6 +99,8 @@ class Ddnnf(CircuitEngine):
     def attempt(self, seconds: float) -> bool:
         """Let the compilers take turns for about this long in all, by the model. Say whether one has finished."""
         large = len(self.residual.clauses.literals) > _WATCHED_LITERALS
+        if not self._compilers:
+            return False
         with progress_bar("compiling", None) as bar:
             while not (finished := [compiler for compiler in self._compilers if compiler.finished]):
                 if sum(compiler.seconds for compiler in self._compilers) > seconds:

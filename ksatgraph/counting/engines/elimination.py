@@ -24,12 +24,12 @@ _BACKWARD_RUNS = 3
 
 
 class Elimination(Priced, Reusable):
-    """Plans for what will be asked: ``exact`` for `count`, ``keep`` for `marginals` or `sample`, and that many ``times``.
+    """Plans for what will be asked, so many ``times``: ``exact`` for `count`, ``keep`` for `marginals` or `sample`.
 
     It starts with a greedy plan. `improve` makes that cheaper, and the first question finishes it.
     """
 
-    name = "elimination"
+    name, serves_backward = "elimination", False
 
     def __init__(
         self, residual: Residual, budget: Budget, *, exact: bool = False, keep: bool = False, times: float = 1
@@ -37,7 +37,8 @@ class Elimination(Priced, Reusable):
         super().__init__(residual, budget)
         self._network = build_network(*residual.clauses, residual.beta)
         self._replay: Replay | None = None
-        self._primes = primes_needed(residual.expected_bits) if exact else 0
+        # The first moment is far too low for a formula of gates, whose clauses are many and not independent.
+        self._primes = primes_needed(max(residual.expected_bits, residual.clauses.n / 2)) if exact else 0
         self._times, self._effort = times, Effort(times * ((_BACKWARD_RUNS if keep else 1) + self._primes), keep)
         self.schedule = make_schedule(self._network, self._effort._replace(longest_round=0), budget)
 
@@ -78,9 +79,10 @@ class Elimination(Priced, Reusable):
         return executor
 
     def get_ready(self) -> None:
-        most = self.executor.log_partition(self._network, self.budget, ignore) if Replay.suits(self.schedule, self.budget) else None
-        self._replay = None if most is None else Replay(self.schedule, max(most, 0) / math.log(2), self.budget)
-        self.serves_backward = most is not None
+        executor = self.executor
+        if Replay.suits(executor.schedule, self.budget):
+            most = executor.log_partition(self._network, self.budget, ignore)
+            self._replay = Replay(executor.schedule, max(most, 0) / math.log(2), self.budget)
 
     def _progress(self, runs: float) -> AbstractContextManager[Callable[[float], object]]:
         schedule = self.executor.schedule
@@ -99,6 +101,8 @@ class Elimination(Priced, Reusable):
             return rounded(self.executor.log_partition(self.network, self.budget, advance), self.whole)
 
     def marginals(self) -> tuple[float, np.ndarray]:
+        if self._replay and (answer := self._replay.marginals(self.network)) is not None:
+            return rounded(answer[0], self.whole), answer[1]
         with self._progress(_BACKWARD_RUNS) as advance:
             log_z, marginals = self.executor.marginals(self.network, self.budget, advance)
         return rounded(log_z, self.whole), marginals

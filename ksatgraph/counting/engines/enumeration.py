@@ -68,7 +68,7 @@ class Enumeration(Engine):
 
     def marginals(self) -> tuple[float, np.ndarray]:
         log_z, shares = self._shares()
-        if not len(shares):
+        if not len(shares) or not self.residual.clauses.n:
             return log_z, np.zeros(self.residual.clauses.n)
         return log_z, np.average(self._models, axis=0, weights=None if self.log_weights is None else shares)
 

@@ -44,7 +44,10 @@ class Search(Engine):
         logs, shown = self.log_weights, self.residual.shown
         if logs is not None and logs.min() < _SMALLEST_LOGARITHM:
             raise LimitError("Ganak takes no weights that differ by more than a factor of 1e304; use --method auto")
-        weights, variables = None if logs is None else logs.tolist(), None if shown is None else (np.flatnonzero(shown) + 1).tolist()
+        weights, variables = (
+            None if logs is None else logs.tolist(),
+            None if shown is None else (np.flatnonzero(shown) + 1).tolist(),
+        )
         return run_outside("Ganak", self.residual.clauses, (assumptions, weights, variables), self.budget, allowance)
 
     def _log_weights(self, assumptions: list[list[int]]) -> np.ndarray:

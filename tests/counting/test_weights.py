@@ -1,0 +1,184 @@
+import csv
+import math
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ksatgraph as ks
+from ksatgraph.counting.engines import d4, search
+from tests.oracles import (
+    assert_follows_the_gibbs_law,
+    brute_force,
+    formulas,
+    literals_of,
+    projected_log_z,
+    trees,
+    weights_of,
+    with_random_weights,
+)
+
+needs_ganak = pytest.mark.skipif(not search.is_installed(), reason="no pyganak")
+PAIR = ks.FactorGraph.from_clauses([[1, 2], [-2, 3]])
+
+
+def assert_is_brute_force(result, formula, assume=(), beta=None):
+    log_z, marginals = brute_force(formula, assume, beta)
+    assert result.log_z == pytest.approx(log_z, rel=1e-12, abs=1e-11)
+    assert result.marginals == (None if marginals is None else pytest.approx(marginals, abs=1e-10))
+
+
+@pytest.mark.parametrize("method", ["auto", "elimination", "branching", "ddnnf", "enumeration"])
+@given(formulas(max_m=20), st.data())
+def test_weighted_counts_and_marginals_agree_with_brute_force(method, formula, data):
+    weights, assume = data.draw(weights_of(formula, extreme=True)), data.draw(literals_of(formula, 2))
+    beta = data.draw(st.sampled_from([None, 1.5, 800])) if method == "elimination" else None
+    result = ks.count(formula, marginals=True, weights=weights, assume=assume, method=method, beta=beta)
+    assert_is_brute_force(result, formula.with_weights(weights), assume, beta)
+    assert result.type == "wmc"
+    whole = beta is None and set(weights.values()) <= {0, 1}
+    assert result.count == (round(math.exp(result.log_z)) if whole else None)
+
+
+@needs_ganak
+@settings(max_examples=10)
+@given(formulas(max_n=5), st.data())
+def test_ganak_takes_weights(formula, data):
+    formula = formula.with_weights(data.draw(weights_of(formula)))
+    assert_is_brute_force(ks.count(formula, marginals=True, method="search"), formula)
+
+
+@needs_ganak
+def test_ganak_gives_a_weight_far_below_the_range_of_doubles():
+    pairs = [[sign * x, -sign * (x + 1)] for x in range(1, 200, 2) for sign in (1, -1)]
+    formula = ks.FactorGraph.from_clauses(pairs).with_weights({x * (-1) ** x: 1e-12 for x in range(1, 201)})
+    assert ks.log_partition(formula, method="search") == pytest.approx(100 * math.log(2e-12), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "method", ["auto", "elimination", "ddnnf", "enumeration", pytest.param("search", marks=needs_ganak)]
+)
+def test_samples_follow_the_weights(method):
+    formula = with_random_weights(
+        ks.FactorGraph.from_clauses([*ks.random_formula(6, 4, seed=2).to_clauses(), [7]], 8), np.random.default_rng(0)
+    )
+    assert_follows_the_gibbs_law(formula, ks.sample(formula, 60_000, seed=0, method=method).values)
+
+
+@given(trees(), st.sampled_from([None, 1.0]), st.data())
+def test_belief_propagation_is_exact_on_weighted_trees(formula, beta, data):
+    formula = formula.with_weights(data.draw(weights_of(formula, extreme=True)))
+    assert_is_brute_force(ks.tree_bp(formula, beta=beta), formula, beta=beta)
+    for sweeps in (None, 50):
+        assert_is_brute_force(ks.belief_propagation(formula, beta=beta, max_iterations=sweeps), formula, beta=beta)
+
+
+def test_weighted_bp_and_bracket_agree_with_the_count_where_cycles_are_long():
+    formula = with_random_weights(ks.random_formula(400, 1.3, seed=1), np.random.default_rng(0))
+    exact, beliefs = ks.count(formula, marginals=True), ks.belief_propagation(formula)
+    assert (beliefs.log_z, beliefs.marginals) == (
+        pytest.approx(exact.log_z, abs=0.3),
+        pytest.approx(exact.marginals, abs=0.05),
+    )
+    bounds = ks.bracket(formula, max_work=3000, variables=range(1, 30))
+    assert bounds.lower <= exact.log_z <= bounds.upper < bounds.lower + 10
+    assert all(low <= exact.marginals[name - 1] <= high for name, (low, high) in bounds.marginals.items())
+
+
+def assert_projects(formula, method, data):
+    formula = formula.with_projection(data.draw(st.lists(st.integers(1, formula.n))))
+    formula = formula.with_weights(data.draw(weights_of(formula))) if data.draw(st.booleans()) else formula
+    assume = data.draw(literals_of(formula, 1))
+    result = ks.count(formula, assume=assume, method=method)
+    assert result.log_z == pytest.approx(projected_log_z(formula, assume), abs=1e-11)
+    assert result.type == ("pmc" if formula.weights is None else "pwmc")
+    assert formula.weights is not None or result.count == round(math.exp(result.log_z))
+
+
+@pytest.mark.parametrize("method", ["auto", "branching", "ddnnf", "enumeration"])
+@settings(max_examples=150)
+@given(formulas(max_n=11, max_m=25, min_width=2), st.data())
+def test_projected_counts_agree_with_brute_force(method, formula, data):
+    assert_projects(formula, method, data)
+
+
+@needs_ganak
+@settings(max_examples=25)
+@given(formulas(min_width=2), st.data())
+def test_ganak_projects_and_leaves_out_hidden_weights(formula, data):
+    assert_projects(formula, "search", data)
+
+
+def test_projected_counts_of_larger_formulas_agree_with_a_sat_solver():
+    for seed in range(20):
+        formula = ks.random_formula(60, 6 + seed / 3, seed=seed).with_projection(range(1, 10))
+        assert ks.count_models(formula, method="ddnnf") == ks.count_models(formula, method="enumeration")
+
+
+STRUCTURAL = [
+    ks.pure_literal_elimination,
+    ks.heights,
+    lambda formula: ks.pulp(formula, [1]),
+    lambda formula: ks.assign(formula, [1]),
+    lambda formula: ks.extremal_boundary(formula, 1, 1),
+    ks.FactorGraph.to_pysat,
+]
+UNPROJECTED = [ks.marginals, ks.sample, ks.bracket, ks.belief_propagation, ks.tree_bp, ks.plan]
+UNPROJECTED += [lambda f: ks.joint_marginals(f, [1]), lambda f: ks.count(f, beta=1), lambda f: ks.prepare(f).sample()]
+UNPROJECTED += [lambda f: ks.count(f, method="elimination"), lambda f: ks.count(f, nnf="-")]
+
+
+def test_what_cannot_honour_weights_or_a_projection_refuses_them_by_name():
+    for call in STRUCTURAL:
+        with pytest.raises(ks.InputError, match="has weights"):
+            call(PAIR.with_weights({1: 0.3}))
+    for call in STRUCTURAL + UNPROJECTED:
+        with pytest.raises(ks.InputError, match="has a projection"):
+            call(PAIR.with_projection([1, 2]))
+    with pytest.raises(ks.InputError, match="no whole count"):
+        ks.count_models(PAIR, weights={1: 0.3})
+
+
+@pytest.mark.parametrize(
+    ("weights", "cause"),
+    [
+        ({1: -1}, "at least 0"),
+        ({1: 2}, "give both"),
+        ({1: math.nan}, "finite"),
+        ({9: 0.5}, "no variable"),
+        ([0.5], "map"),
+    ],
+)
+def test_wrong_weights_are_named(weights, cause):
+    with pytest.raises(ks.InputError, match=cause):
+        PAIR.with_weights(weights)
+
+
+def test_weights_and_a_projection_survive_every_copy(tmp_path):
+    formula = (
+        ks.FactorGraph.from_clauses([[1, 2], [3, -3]])
+        .with_weights({1: 1 / 3, 2: 5e-200, -2: 7})
+        .with_projection([3, 1])
+    )
+    ks.write_dimacs(formula, tmp_path / "f.cnf")
+    copies = (
+        ks.read_dimacs(tmp_path / "f.cnf"),
+        pickle.loads(pickle.dumps(formula)),
+        ks.FactorGraph.from_networkx(formula.copy()),
+    )
+    for copy in (*copies, formula.with_clauses([0]), formula.constraints):
+        assert (copy.weights.tolist(), copy.projection, copy.count_type) == (formula.weights.tolist(), [1, 3], "pwmc")
+    assert (formula.plain().weights, formula.plain().projection) == (None, None)
+
+
+@pytest.mark.parametrize("extras", [True, False])
+def test_public_benchmarks_give_their_expected_answers(inputs, monkeypatch, extras):
+    if not extras:
+        monkeypatch.setattr(search, "is_installed", lambda: False)
+        monkeypatch.setattr(d4, "can_run", lambda: False)
+    for row in csv.DictReader((inputs / "benchmarks" / "expected.csv").read_text().splitlines()):
+        result = ks.count(ks.read_dimacs(inputs / "benchmarks" / row["file"]))
+        assert (result.type, result.count) == (row["type"], int(row["count"]) if row["count"] else None)
+        assert result.log_z == pytest.approx(float(row["log_z"]), abs=1e-10)
