@@ -43,9 +43,8 @@ _UNTIMED_SECONDS = 10.0
 _LARGEST_TRIED, _FEW_BITS, _FEW_MODELS = 500_000, 7, 500
 _LAST_TRY_SECONDS, _LISTED_VALUES = 2.0, 3_000_000
 _OPERATIONS_PER_ENTRY = 30
-# Compiling takes about this many times as long as eliminating. A random formula's circuit had 1 to 5 arcs for each
-# operation of its elimination, or, where that gives less, 0.01 to 0.8 for each of branching.
-_COMPILING_RUNS, _ARCS_PER_OPERATION = 1000, 0.05
+# Compiling takes about this many times as long as eliminating.
+_COMPILING_RUNS = 1000
 
 
 class Wanted(NamedTuple):
@@ -248,19 +247,28 @@ class _Choice:
             return best if best.plan().seconds <= allowed_seconds(self.budget) else self.branching
         return cached
 
+    def foreseen_circuit(self, most_items: int) -> tuple[float, int]:
+        """About how many arcs a random formula's circuit will have, and the slack of the compiler that suits it.
+
+        Measured circuits had 4 arcs for each operation of an elimination at d = 1.3, and 1 at d = 3. For each operation
+        of branching they had 0.8 at d = 3, and 0.01 to 0.2 at higher densities.
+        """
+        elimination, density = self.elimination, self.residual.density
+        elimination.improve(10 * _FIRST_ROUND_SECONDS, predicted_seconds(most_items, most_items, 0))
+        if not self.can_branch or density <= _SPARSE:
+            return 3 * elimination.operations, ddnnf.FOLLOWING
+        self.branching.improve(_LONGEST_COMPILATION)
+        if elimination.operations < self.branching.operations:
+            return elimination.operations, ddnnf.FOLLOWING
+        return (0.5 if density < 2 * _SPARSE else 0.05) * self.branching.operations, ddnnf.IGNORING
+
     def by_circuit(self, most_items: int) -> CircuitEngine:
-        """A random formula's circuit has a size that can be foreseen, and one compiler that suits it."""
         self.wanted = Wanted(times=_COMPILING_RUNS)
         if self.residual.shown is None and self.elimination.schedule.width > _NARROW and self.random:
-            self.elimination.improve(10 * _FIRST_ROUND_SECONDS, predicted_seconds(most_items, most_items, 0))
-            sparse = not self.can_branch or self.residual.density <= _SPARSE
-            if not sparse:
-                self.branching.improve(_LONGEST_COMPILATION)
-            arcs = self.elimination.operations, math.inf if sparse else _ARCS_PER_OPERATION * self.branching.operations
-            if min(arcs) > most_items:
+            arcs, slack = self.foreseen_circuit(most_items)
+            if arcs > most_items:
                 raise ddnnf.too_large(most_items)
-            follows_tree = sparse or self.elimination.operations < self.branching.operations
-            return self.compiler(most_items, (ddnnf.FOLLOWING if follows_tree else ddnnf.IGNORING,))
+            return self.compiler(most_items, (slack,))
         self.elimination.improve(_FIRST_ROUND_SECONDS)
         if d4.can_run() and self.residual.shown is None and self.residual.clauses.n:
             own = self._tried(self.compiler(most_items), 4 * _OWN_TURN_SECONDS) if self.can_compile else None

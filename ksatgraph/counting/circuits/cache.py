@@ -43,11 +43,16 @@ def _mixed(number: int) -> int:
 
 @helper
 def write_key(stack: Any, frame: int, cache: Cache, node: int) -> None:
-    """Give the next node a frame's key: its variables, and the complements of its shortened clauses, in any order."""
+    """Give the next node a frame's key: its variables, and then the complements of its shortened clauses in any order.
+
+    Variables come in increasing order, and each block of 16 that has any is one entry: its number, and a bit for each.
+    """
     keys, entry = raw(cache.keys), cache.entries[node]
-    at, total = int64(entry["key"]), 0
+    at, total, block, bits = int64(entry["key"]), 0, int64(-1), 0
     for position in range(*span(stack, frame, VARIABLES)):
-        keys[at], at = stack[position], at + 1
+        is_new = stack[position] >> 4 != block
+        block, bits, at = stack[position] >> 4, (0 if is_new else bits) | 1 << (stack[position] & 15), at + is_new
+        keys[at - 1] = block << 16 | bits
     end = cache.entries[node + 1]["key"] = _add_shortened(stack, frame, (keys, raw(cache.widths)), at)
     for position in range(entry["key"], end):
         total += _mixed(int64(keys[position]) + 1)
