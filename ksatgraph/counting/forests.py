@@ -9,7 +9,7 @@ import numpy as np
 from ksatgraph._support.errors import inverse_temperature
 from ksatgraph.algorithms.assignment import values_of
 from ksatgraph.algorithms.trees import fixed_log_weights, forest_marginals, root_forest
-from ksatgraph.counting.queries import Count, count
+from ksatgraph.counting.queries import Count, count_models
 from ksatgraph.formula.factor_graph import Literal, weighted
 
 
@@ -37,6 +37,7 @@ def tree_bp(
     if values is not None:
         log_z, marginals = forest_marginals(formula, rooted, fixed_log_weights(values) + log_weights, beta)
     hard, satisfiable = beta == math.inf, log_z > -math.inf
-    models = count(formula, assume=assume, method="elimination").count if hard and exact else None
+    exact &= hard and formula.question.is_whole
+    models = count_models(formula, assume=assume, method="elimination") if exact else None
     by_variable = formula.by_variable(marginals) if marginals is not None and satisfiable else None
     return Count(models, log_z, satisfiable if hard else None, "tree", by_variable, formula.count_type)

@@ -14,7 +14,8 @@ from ksatgraph._support.errors import whole
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
 from ksatgraph.algorithms.residual import Residual, residual_of
 from ksatgraph.counting import queries
-from ksatgraph.counting.choice import Wanted, reusable_engine
+from ksatgraph.counting.candidates import Wanted
+from ksatgraph.counting.choice import reusable_engine
 from ksatgraph.counting.engines.base import Engine, Reusable
 from ksatgraph.counting.queries import Count, Options, Query, Samples, no_models
 from ksatgraph.formula.clauses import Clauses

@@ -13,7 +13,8 @@ from ksatgraph._support.errors import InputError, inverse_temperature, whole
 from ksatgraph._support.files import FilePath, check_writable, writing
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
 from ksatgraph.algorithms.residual import NOTHING_ASSUMED, residual_of
-from ksatgraph.counting.choice import Wanted, check_method, choose_engine, circuit_to_write, plan_of
+from ksatgraph.counting.candidates import Wanted
+from ksatgraph.counting.choice import check_method, choose_engine, circuit_to_write, plan_of
 from ksatgraph.counting.circuits.c2d import extended, write_c2d
 from ksatgraph.counting.elimination.costs import Plan
 from ksatgraph.counting.engines.base import Engine, log_of_count

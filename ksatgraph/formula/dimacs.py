@@ -17,6 +17,7 @@ from ksatgraph.formula.limits import MAX_CLAUSES, MAX_LITERALS, MAX_VARIABLES
 from ksatgraph.formula.names import Numbered
 
 _LINE = re.compile(rb"[^\r\n]*")
+_LINE_START = re.compile(rb"[\r\n][ \t]*(?=[cCwW])")
 _TOKEN = re.compile(rb"[^\s,;]{1,30}")
 _HEADER = pattern(rb"p_+cnf_+(\d{1,30})_+(\d{1,30})(?=[\s,;]|\Z)")
 _PROBLEM_LINE = pattern(rb"p_+\w*(cnf|sat|edge|col)\w*\b")
@@ -94,7 +95,11 @@ class _Reader:
         self.header, self.header_position = sizes, header.start()
 
     def read(self) -> Clauses:
+        """Weights and projections count even after SATLIB's ending."""
         end = self.scan()
+        for line in _LINE_START.finditer(self.text, end):
+            if DIRECTIVE.match(self.text, line.end(), next(_LINE.finditer(self.text, line.end())).end()):
+                self.read_line(line.end(), is_comment=True)
         if self.header is None and (self.title is not None or not self.ignore_header or not self.count):
             found = "" if self.title is None else f", and {self.quote(_LINE, self.title)} is no clause"
             hint = "; --ignore-header reads the clauses alone" if self.count and self.title is None else ""

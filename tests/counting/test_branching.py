@@ -25,7 +25,7 @@ from tests.oracles import (
 
 def tree(formula, octets=None, workers=1):
     """The engine alone. Few ``octets`` make leaves small, so that small formulas have deep trees."""
-    memory = None if octets is None else 384 * octets * workers
+    memory = None if octets is None else 384 * octets
     return Branching(
         residual_of(formula), Budget(memory=memory, workers=workers), exact=formula.weights is None, keep=True
     )

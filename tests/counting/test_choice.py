@@ -8,7 +8,8 @@ import ksatgraph as ks
 from ksatgraph._support.budget import Budget
 from ksatgraph.algorithms.residual import residual_of
 from ksatgraph.counting import choice
-from ksatgraph.counting.choice import Wanted, cheap_engine, choose_engine, engine_within
+from ksatgraph.counting.candidates import Candidates, Wanted
+from ksatgraph.counting.choice import cheap_engine, choose_engine, engine_within
 from ksatgraph.counting.engines import d4, search
 from ksatgraph.counting.structure import looks_random
 from tests.oracles import gate_formula
@@ -47,7 +48,7 @@ AT_MOST_ONE = ks.FactorGraph.from_clauses(itertools.combinations(range(-100, 0),
     ids=str,
 )
 def test_auto_needs_no_outside_counter_for(formula, name, monkeypatch):
-    monkeypatch.setattr(choice._Choice, "outside", None)
+    monkeypatch.setattr(Candidates, "outside", None)
     assert choose_engine(residual_of(formula), "auto", Budget(workers=1), Wanted(exact=True)).name == name
 
 
@@ -58,7 +59,7 @@ def test_soft_clauses_are_eliminated_at_any_density():
 @pytest.mark.skipif(not (search.is_installed() and d4.can_run()), reason="no pyganak or no d4solver")
 def test_what_our_compiler_does_not_finish_goes_to_ganak_or_for_marginals_to_d4(monkeypatch):
     monkeypatch.setattr(choice, "_OWN_TURN_SECONDS", 0)
-    monkeypatch.setattr(choice._Choice, "listed", lambda *_: None)
+    monkeypatch.setattr(Candidates, "listed", lambda *_: None)
     residual = residual_of(gate_formula(10, 300))
     assert isinstance(choose_engine(residual, "auto", Budget(), Wanted(exact=True)), search.Search)
     assert isinstance(choose_engine(residual, "auto", Budget(), Wanted(keep=True)), d4.D4)

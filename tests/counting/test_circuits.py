@@ -74,11 +74,11 @@ def test_the_written_circuit_has_the_formulas_models(tmp_path_factory, formula, 
 @settings(max_examples=10)
 @given(formulas(max_n=7, min_width=2, proper=True))
 def test_so_has_the_circuit_of_d4(tmp_path_factory, formula):
-    def by_d4(self, most_items):
-        return d4.D4(self.residual, self.budget, keep=True) if self.residual.clauses.n else self.compiler()
+    def by_d4(engines, most_items):
+        return d4.D4(engines.residual, engines.budget, keep=True) if engines.residual.clauses.n else engines.compiler()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(choice._Choice, "by_circuit", by_d4)
+        patch.setattr(choice, "_by_circuit", by_d4)
         assert_written_rightly(tmp_path_factory.getbasetemp() / "f.nnf", formula, [])
         weighted = formula.with_weights({1: 0.2})
         result, (log_z, marginals) = ks.count(weighted, marginals=True, method="ddnnf"), brute_force(weighted)

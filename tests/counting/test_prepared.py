@@ -86,3 +86,11 @@ def test_named_variables_and_no_model():
     for question in (prepared.marginals, prepared.sample):
         with pytest.raises(ks.InputError, match="no model"):
             question(assume=[2, -2])
+
+
+def test_a_formula_out_of_reach_can_be_prepared_and_asked_what_is_within_it():
+    formula = ks.FactorGraph.from_clauses(ks.random_formula(300, 6, seed=1).to_clauses(), 305)
+    prepared, assume = ks.prepare(formula), [1, -1]
+    assert (prepared.has_plan, prepared.count(assume=assume).count) == (False, 0)
+    with pytest.raises(ks.LimitError, match="out of reach"):
+        prepared.count()

@@ -98,7 +98,7 @@ def test_a_header_that_disagrees_is_an_error_unless_ignored(read, text, cause):
     ],
 )
 def test_weights_and_projections_are_read_before_and_after_the_clauses(read, lines, kind, weights, projection):
-    for text in (CLEAN + lines, lines + b"\n" + CLEAN):
+    for text in (CLEAN + lines, lines + b"\n" + CLEAN, CLEAN + b"%\n0\n" + lines):
         formula = read(text)
         assert (formula.to_clauses(), formula.count_type, formula.projection) == (CLAUSES, kind, projection)
         assert (None if formula.weights is None else formula.weights[0].tolist()) == weights

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ksatgraph._support.budget import Budget
 from ksatgraph._support.threads import unfold
 from ksatgraph.counting.branching.costs import SECONDS
 from ksatgraph.counting.branching.frames import END
@@ -87,11 +86,9 @@ class Search:
         frames = (space.stack[at : at + space.stack[at + END]].copy() for at in space.waiting[:count])
         return Outcome(task, tally), [Task(frame, values, _TASK_SECONDS) for frame in frames] if count else []
 
-    def outcomes(self, frame: np.ndarray, budget: Budget) -> Iterator[Outcome]:
+    def outcomes(self, frame: np.ndarray, threads: int) -> Iterator[Outcome]:
         """Of all the tasks of a frame's tree."""
-        for outcome in unfold(self.run, self.first_task(frame, _FIRST_SECONDS), budget.workers):
-            budget.check()
-            yield outcome
+        return unfold(self.run, self.first_task(frame, _FIRST_SECONDS), threads)
 
     def estimate(self, frame: np.ndarray, paths: int, seed: int, ceiling: float) -> Outcome:
         """The work and the leaves of some random paths, given up once their mean is sure to pass ``ceiling``."""
@@ -107,4 +104,5 @@ class Search:
         targets = np.sort(rng.random(samples)) * totals["weight"] * (1 - 1e-11)
         models = np.zeros((samples, self.n), bool)
         self.run(outcome.task, tally._replace(targets=targets, models=models))
+        assert tally.totals["drawn"] == samples
         return rng.permutation(models)

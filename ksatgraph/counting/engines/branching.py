@@ -29,6 +29,7 @@ MAX_VARIABLES, MAX_LITERALS = 5000, 200_000
 _BYTES_PER_OCTET = 6 * 64
 # Paths double while they cost less than this share of the estimate. One takes about this long for each variable.
 _FIRST_PATHS, _MOST_PATHS, _PRICING_SHARE, _SECONDS_PER_PATH_VARIABLE = 4, 4096, 0.01, 1.5e-6
+# Pricing is given up at this many times the ceiling, which no scatter of the estimate explains.
 _PATHS_PER_CALL, _HOPELESS = 128, 1e3
 _OPERATIONS_PER_OCTET, _NO_WORK = 16, np.zeros(len(SECONDS))
 
@@ -73,11 +74,12 @@ class Branching(Priced):
         weights, logs = _unweighted(n)
         if log_weights is not None:
             weights, logs = np.exp(log_weights).ravel(), np.hstack([log_weights, np.zeros((n, 2))])
-        most_octets = MOST_OCTETS
+        most_octets, self._threads = MOST_OCTETS, budget.workers
         if budget.requested_memory is not None:
-            most_octets = min(most_octets, budget.memory // budget.workers // _BYTES_PER_OCTET)
-            if most_octets < 1:
+            # The threads give way and not the leaves, so that the tree does not depend on how many there are.
+            if not (most_octets := min(most_octets, budget.memory // _BYTES_PER_OCTET)):
                 raise LimitError(f"out of memory: the limit of {format_size(budget.memory)} is too small")
+            self._threads = min(self._threads, budget.memory // (most_octets * _BYTES_PER_OCTET))
         self._root = root_frame(*residual.clauses)
         self._search = Search(Job(weights, logs, exact, keep, most_octets), n, residual.clauses.m, len(self._root))
         self._sums: list[_Sum] | None = None
@@ -134,7 +136,8 @@ class Branching(Priced):
         self.require_reach()
         with self.progress("branching", self.seconds) as advance:
             for number, frame in enumerate(self._frames):
-                for outcome in self._search.outcomes(frame, self.budget):
+                for outcome in self._search.outcomes(frame, self._threads):
+                    self.budget.check()
                     advance(outcome.seconds)
                     yield number, outcome
 
@@ -153,11 +156,10 @@ class Branching(Priced):
         return rounded(math.fsum([own.log_z for own in self._searched()]), self.whole)
 
     def marginals(self) -> tuple[float, np.ndarray]:
-        if (log_z := self.log_partition()) == -math.inf:
-            return log_z, np.zeros(self.residual.clauses.n)
-        return log_z, np.minimum(
-            sum(own.trues for own in self._searched()), 1.0
-        ) if self.residual.clauses.n else np.zeros(0)
+        log_z, trues = self.log_partition(), np.zeros(self.residual.clauses.n)
+        if log_z > -math.inf:
+            trues = sum((own.trues for own in self._searched()), trues)
+        return log_z, np.minimum(trues, 1.0)
 
     def sample(self, samples: int, rng: np.random.Generator) -> np.ndarray | None:
         """Each sample keeps one task of each component, by reservoir sampling, and those tasks are run again."""
@@ -178,6 +180,6 @@ class Branching(Priced):
 
         models = np.zeros((samples, self.residual.clauses.n), bool)
         with self.budget.shared():
-            for (_, rows), drawn in zip(groups, thread_map(draw, groups, self.budget.workers), strict=True):
+            for (_, rows), drawn in zip(groups, thread_map(draw, groups, self._threads), strict=True):
                 models[rows] |= drawn
         return models

@@ -28,6 +28,8 @@ class Enumeration(Engine):
             budget.check()
             chosen = np.arange(first, min(first + _CLAUSES_PER_CALL, clauses.m))
             self._solver.append_formula(clauses.select(chosen).as_lists())
+        # A prepared formula keeps its unused variables, and the solver must know of the last.
+        self._solver.append_formula([[clauses.n, -clauses.n]] * bool(clauses.n))
         self._models: list[np.ndarray] = [] if clauses.n else [np.zeros(0, bool)]
         self._complete = not clauses.n
         self._shown = np.ones(clauses.n, bool) if residual.shown is None else residual.shown

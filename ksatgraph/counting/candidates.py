@@ -1,0 +1,122 @@
+"""The engines that `choice` picks among for one residual, and the trials that it can give them."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+from ksatgraph._support.budget import Budget
+from ksatgraph._support.errors import LimitError
+from ksatgraph.algorithms.residual import Residual
+from ksatgraph.counting.engines import branching, d4, ddnnf, search
+from ksatgraph.counting.engines.base import Engine, OutOfReach
+from ksatgraph.counting.engines.branching import Branching
+from ksatgraph.counting.engines.ddnnf import Ddnnf
+from ksatgraph.counting.engines.elimination import Elimination
+from ksatgraph.counting.engines.enumeration import Enumeration
+from ksatgraph.counting.structure import looks_random
+
+CHILD_SECONDS = 0.2
+"""A shorter trial would not pay for starting a child process."""
+
+# An outside counter is taken untried, where no clock may be read, if its trial would have been this long.
+_UNTIMED_SECONDS = 10.0
+# Loading more clauses into pysat takes seconds.
+_LARGEST_TRIED = 500_000
+
+
+class Wanted(NamedTuple):
+    """``exact`` says that the integer will be asked for, and ``keep`` marginals or samples, so many ``times``.
+
+    Engines turn one seed into different samples, so for those the choice is ``repeatable``: it reads no clock.
+    """
+
+    exact: bool = False
+    keep: bool = False
+    repeatable: bool = False
+    times: float = 1
+
+
+class Candidates:
+    """Each engine is made when it is first considered. ``quick`` is for `search.Search`."""
+
+    def __init__(
+        self, residual: Residual, budget: Budget, wanted: Wanted, quick: Callable[[Residual], Engine | None]
+    ) -> None:
+        self.residual, self.budget, self.wanted, self._quick = residual, budget, wanted, quick
+
+    def fits(self, most_variables: int, most_literals: int) -> bool:
+        clauses = self.residual.clauses
+        return self.residual.beta == math.inf and clauses.n <= most_variables and len(clauses.literals) <= most_literals
+
+    @cached_property
+    def elimination(self) -> Elimination:
+        exact, keep, _, times = self.wanted
+        return Elimination(self.residual, self.budget, exact=exact, keep=keep, times=times)
+
+    @cached_property
+    def branching(self) -> Branching:
+        return Branching(self.residual, self.budget, exact=self.wanted.exact, keep=self.wanted.keep)
+
+    @cached_property
+    def random(self) -> bool:
+        return looks_random(self.residual.clauses)
+
+    @property
+    def can_branch(self) -> bool:
+        return self.fits(branching.MAX_VARIABLES, branching.MAX_LITERALS)
+
+    @property
+    def can_compile(self) -> bool:
+        return self.fits(ddnnf.MAX_VARIABLES, ddnnf.MAX_LITERALS)
+
+    def compiler(
+        self, most_items: int = ddnnf.MAX_ITEMS, slacks: tuple[int, ...] = (ddnnf.FOLLOWING, ddnnf.IGNORING)
+    ) -> Ddnnf:
+        if not self.can_compile:
+            limits = f"{ddnnf.MAX_VARIABLES:,} variables and {ddnnf.MAX_LITERALS:,} literals"
+            raise OutOfReach(f"out of reach: a circuit is compiled for up to {limits}")
+        return Ddnnf(self.residual, self.budget, self.elimination.depths(), slacks, most_items)
+
+    def searcher(self) -> search.Search:
+        return search.Search(self.residual, self.budget, self._quick)
+
+    def tried(self, engine: Ddnnf | d4.D4 | search.Search, seconds: float) -> Engine | None:
+        try:
+            return engine if engine.attempt(seconds) else None
+        except LimitError:
+            # A trial that ran out of memory leaves the other engines; one that ran out of time, nothing.
+            self.budget.check()
+            return None
+
+    @cached_property
+    def _trial_compiler(self) -> Ddnnf:
+        return self.compiler()
+
+    @cached_property
+    def enumeration(self) -> Enumeration:
+        return Enumeration(self.residual, self.budget)
+
+    def compiled(self, seconds: float) -> Engine | None:
+        """A later trial goes on from an earlier one, up to these seconds in all."""
+        return self.tried(self._trial_compiler, seconds) if self.can_compile else None
+
+    def listed(self, seconds: float, most_models: int) -> Engine | None:
+        """A try that is limited by propagations, and refutes a formula or lists its few models."""
+        small = self.residual.clauses.m <= _LARGEST_TRIED
+        return self.enumeration if small and self.enumeration.attempt(seconds, most_models) else None
+
+    def outside(self) -> d4.D4 | search.Search | None:
+        """Ganak counts faster than d4 as a rule, but gives no circuit."""
+        reads_circuit = self.wanted.keep or self.wanted.times > 1
+        if d4.can_run() and self.residual.shown is None and (reads_circuit or not search.is_installed()):
+            return d4.D4(self.residual, self.budget, keep=reads_circuit)
+        return self.searcher() if search.is_installed() else None
+
+    def outside_winner(self, seconds: float) -> Engine | None:
+        """An outside counter that finished within its trial, or if no clock may be read, one that is likely to."""
+        if seconds < CHILD_SECONDS or (outside := self.outside()) is None:
+            return None
+        if self.wanted.repeatable:
+            return outside if seconds > _UNTIMED_SECONDS else None
+        return self.tried(outside, seconds)
