@@ -28,6 +28,8 @@ class Interrupted(KeyboardInterrupt):
 
 def whole(name: str, value: object, least: int = 0, most: float = math.inf) -> int:
     """Return ``value`` as an int, or raise `InputError` unless it is a whole number in the range."""
+    if type(value) is int and least <= value <= most:
+        return value
     if not isinstance(value, numbers.Real) or abs(value) == math.inf or value != value // 1:
         raise InputError(f"{name} must be a whole number, not {value!r}")
     number = int(cast(float, value))

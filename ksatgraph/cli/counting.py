@@ -29,12 +29,13 @@ _engine = options.together(
 
 
 def _count_line(fields: dict[str, Any]) -> str:
-    """Without the integer, the digits that log Z vouches for."""
+    """Without the integer, the digits that log Z vouches for. The format calls that exact if there is no integer."""
     if "count" in fields or not fields["satisfiable"]:
         return f"c s exact arb int {fields.get('count', 0)}"
     digits = max(1, 12 - len(str(int(abs(fields["log_z"])))))
     with decimal.localcontext(prec=20, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN):
-        return f"c s approx double prec-sci {decimal.Decimal(fields['log_z']).exp():.{digits}e}"
+        kind = "exact" if "w" in fields["type"] else "approx"
+        return f"c s {kind} double prec-sci {decimal.Decimal(fields['log_z']).exp():.{digits}e}"
 
 
 def _plan_line(field: tuple[str, Any]) -> str:

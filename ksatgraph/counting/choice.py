@@ -137,7 +137,9 @@ def _for_projection(engines: Candidates) -> Engine:
 def _automatic(engines: Candidates) -> Engine:
     if engines.residual.shown is not None:
         return _for_projection(engines)
-    best = _one_leaf(engines) or _cheaper(engines, allowed_seconds(engines.budget))
+    if leaf := _one_leaf(engines):
+        return leaf
+    best = _cheaper(engines, allowed_seconds(engines.budget))
     if best.seconds < _QUICK_SECONDS or engines.residual.beta < math.inf or _is_instant(engines):
         return best
     return _for_random(engines, best) if engines.random else _for_built(engines)

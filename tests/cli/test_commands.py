@@ -77,7 +77,7 @@ def test_weights_and_projections_are_answered_in_the_competitions_lines(run):
     assert run("count w.cnf")[1].splitlines()[-3:] == [
         "c s type wmc",
         "c s log10-estimate -300.301029995664",
-        "c s approx double prec-sci 5.000000000e-301",
+        "c s exact double prec-sci 5.000000000e-301",
     ]
     assert run("count p.cnf")[1].splitlines()[-3::2] == ["c s type pmc", "c s exact arb int 3"]
     assert run("count p.cnf --plain --json")[1]["count"] == "5"

@@ -219,7 +219,7 @@ def test_every_option_that_the_library_advises_is_shown_only_by_commands_that_ha
     ks.sbm_generate(900, 30, 1, groups=3, seed=0).write("three")
     results.append(run("sbm recover three"))
     shown = {option for _, _, errors in results for option in named_options(errors)}
-    assert set(advice_in_the_library()) - shown == {"-v"}  # that of ulimit
+    assert not set(advice_in_the_library()) - shown
 
 
 def test_bp_advises_only_what_has_not_been_tried(run):

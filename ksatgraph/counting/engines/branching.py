@@ -55,7 +55,7 @@ class _Sum:
             return 0.0
         before, larger = self.log_z, max(self.log_z, log_weight)
         self.log_z = larger + math.log1p(math.exp(min(before, log_weight) - larger))
-        self.count += outcome.models
+        self.count += outcome.models if len(outcome.tally.powers) else 0
         share = 1 / (1 + math.exp(min(before - log_weight, 700)))
         if len(outcome.tally.trues):
             own = outcome.tally.trues / outcome.tally.totals["weight"]

@@ -19,10 +19,13 @@ MAX_VARIABLES, MAX_LITERALS = 200_000, 2_000_000
 """Every node of the search reads all that is left of the formula, so larger ones are not compiled."""
 
 MAX_ITEMS = 2**28
+"""So that a node's number, with its tag, fits 32 bits."""
+
 FOLLOWING, IGNORING = 0, 2**20
 """The slack of a compiler that follows the elimination tree, and of one that ignores it. On the public formulas that
 were tried, each is several times as fast as the other on some, and no slack in between does much better."""
 
+# Turns start short and grow. On a frame this large, one look-ahead may outlast a timeout, so it is watched.
 _FIRST_SECONDS, _WATCHED_LITERALS = 5e-4, 20_000
 
 
