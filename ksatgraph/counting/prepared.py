@@ -12,7 +12,7 @@ import numpy as np
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import whole
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
-from ksatgraph.algorithms.residual import Residual, residual_of
+from ksatgraph.algorithms.residual import NOTHING_ASSUMED, Residual, residual_of
 from ksatgraph.counting import queries
 from ksatgraph.counting.candidates import Wanted
 from ksatgraph.counting.choice import reusable_engine
@@ -24,6 +24,7 @@ from ksatgraph.formula.question import Question
 
 MAX_JOINT_VARIABLES = 12
 USUAL_QUESTIONS = 30
+"""`prepare` plans as hard as it would for this many runs."""
 
 Weights = Mapping[Literal, float] | None
 
@@ -32,12 +33,9 @@ def _over_all_variables(residual: Residual) -> Residual:
     """The same formula with the original's variables, so that any may get a weight. Fixed ones get unit clauses."""
     (_, starts, literals), n = residual.clauses, len(residual.values)
     units = np.flatnonzero(residual.values) + 1
-    literals = np.r_[
-        (residual.variables[np.abs(literals) - 1] + 1) * np.sign(literals), units * residual.values[units - 1]
-    ]
-    clauses = Clauses(
-        n, np.r_[starts, starts[-1] + 1 + np.arange(len(units))].astype(np.int32), literals.astype(np.int32)
-    )
+    renamed = (residual.variables[np.abs(literals) - 1] + 1) * np.sign(literals)
+    literals = np.r_[renamed, units * residual.values[units - 1]].astype(np.int32)
+    clauses = Clauses(n, np.r_[starts, starts[-1] + 1 + np.arange(len(units))].astype(np.int32), literals)
     return replace(residual, clauses=clauses, variables=np.arange(n), values=np.zeros(n, np.int8), free=0)
 
 
@@ -55,16 +53,15 @@ class Prepared:
     def __init__(self, query: Query, questions: float) -> None:
         self.formula, self._query, self._questions = query.formula, query, questions
         self._assumed = self.formula.literals_of_numbers(query.assumed)
-        self._logs = (
-            np.zeros((self.formula.n, 2)) if self.formula.weights is None else _logarithms(self.formula.weights)
-        )
+        weights = self.formula.weights
+        self._logs = _logarithms(np.ones((self.formula.n, 2)) if weights is None else weights)
         # With soft clauses a unit clause would not fix its variable, so there the assumptions are weights too.
         soft = query.beta < math.inf
-        self._residual = residual_of(self.formula.plain(), query.assumed[: 0 if soft else None], query.beta)
         self._as_weights = query.assumed.tolist() if soft else []
-        self._log_soft = (
-            self._residual.log_factor - self._residual.free * math.log(2) if self._residual and soft else 0.0
+        self._residual = rest = residual_of(
+            self.formula.plain(), NOTHING_ASSUMED if soft else query.assumed, query.beta
         )
+        self._log_soft = rest.log_factor - rest.free * math.log(2) if rest and soft else 0.0
         self._engines: dict[bool, Reusable | None] = {}
         self._ready(False, query.budget)
 
@@ -80,11 +77,8 @@ class Prepared:
         """A plan that keeps its tables is made when marginals or samples are first asked for."""
         if keep not in self._engines:
             engine = self._engines.get(False)
-            if (
-                self._residual
-                and self.formula.question.shown is None
-                and (not keep or (engine and not engine.serves_backward))
-            ):
+            needed = not keep or (engine is not None and not engine.serves_backward)
+            if needed and self._residual and self.formula.question.shown is None:
                 wanted = Wanted(keep=keep, repeatable=True, times=self._questions)
                 engine = reusable_engine(_over_all_variables(self._residual), self._query.method, budget, wanted)
             self._engines[keep] = engine

@@ -97,9 +97,11 @@ class _Reader:
     def read(self) -> Clauses:
         """Weights and projections count even after SATLIB's ending."""
         end = self.scan()
-        for line in _LINE_START.finditer(self.text, end):
-            if DIRECTIVE.match(self.text, line.end(), next(_LINE.finditer(self.text, line.end())).end()):
-                self.read_line(line.end(), is_comment=True)
+        position = end
+        while line := _LINE_START.search(self.text, position):
+            position = next(_LINE.finditer(self.text, line.end())).end()
+            if DIRECTIVE.match(self.text, line.end(), position):
+                position = self.read_line(line.end(), is_comment=True)
         if self.header is None and (self.title is not None or not self.ignore_header or not self.count):
             found = "" if self.title is None else f", and {self.quote(_LINE, self.title)} is no clause"
             hint = "; --ignore-header reads the clauses alone" if self.count and self.title is None else ""

@@ -163,6 +163,15 @@ def test_a_tiny_share_of_the_weight_is_told_from_none():
     )
 
 
+def test_big_integers_and_primes_agree_with_octets_of_residues(monkeypatch):
+    rng = np.random.default_rng(2)
+    formulas = [mixed_formula(rng, rng.integers(3, 200), rng.uniform(0.1, 0.5)) for _ in range(100)]
+    counts = [ks.count_models(formula, **ELIMINATE) for formula in formulas]
+    monkeypatch.setattr("ksatgraph.counting.engines.elimination._FEW_VARIABLES", 0)
+    assert counts == [ks.count_models(formula, **ELIMINATE) for formula in formulas]
+    assert max(counts) > 2**150
+
+
 def test_long_paths_wide_clauses_and_many_components_have_their_known_counts():
     n = 200_000
     path = ks.FactorGraph.from_clauses([[x, x + 1] for x in range(1, n)])

@@ -6,7 +6,7 @@ them. For the integer, an entry is an octet of residues modulo eight primes, so 
 
 import math
 import threading
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -110,17 +110,23 @@ def _residues(
     return residues.astype(np.int64)
 
 
-class _Primes:
-    """Enough octets of primes for some bits, and the Chinese remainder theorem for them."""
+class _Primes(NamedTuple):
+    """Some octets of primes as `_residues` takes them, and the Chinese remainder theorem for them."""
 
-    def __init__(self, layers: int) -> None:
-        primes = largest_primes(8 * layers)
-        rows = np.reshape(primes, (layers, 8))
-        self.rows, self.modulus = np.hstack([1 / rows, -rows]), math.prod(primes)
-        self.basis = [self.modulus // prime * pow(self.modulus // prime, -1, prime) for prime in primes]
+    rows: np.ndarray
+    modulus: int
+    basis: list[int]
 
     def join(self, residues: np.ndarray) -> int:
         return sum(map(int.__mul__, residues.tolist(), self.basis)) % self.modulus
+
+
+@lru_cache(maxsize=16)
+def _primes(layers: int) -> _Primes:
+    primes = largest_primes(8 * layers)
+    rows, modulus = np.reshape(primes, (layers, 8)), math.prod(primes)
+    basis = [modulus // prime * pow(modulus // prime, -1, prime) for prime in primes]
+    return _Primes(np.hstack([1 / rows, -rows]), modulus, basis)
 
 
 class Replay:
@@ -155,7 +161,7 @@ class Replay:
     @cached_property
     def _integers(self) -> tuple[np.ndarray, _Primes, _Memory]:
         layers = aligned_empty(8 * self._layers * self._program.size).reshape(self._layers, -1)
-        return layers, _Primes(self._layers), self._new_memory()
+        return layers, _primes(self._layers), self._new_memory()
 
     def _forward(self, network: Network) -> tuple[Workspace, float] | None:
         machine, memory = self._floats

@@ -51,18 +51,13 @@ class CircuitEngine(Reusable):
         totals = np.logaddexp(logs[:, 0], logs[:, 1])
         priors = (logs - np.where(totals > -np.inf, totals, 0.0)[:, None]).ravel()
         log_share, chances = circuits.branch_chances(self.circuit, priors)
-        return (
-            log_share + math.fsum(totals if self.residual.shown is None else totals[self.residual.shown]),
-            chances,
-            priors,
-        )
+        shown = totals if self.residual.shown is None else totals[self.residual.shown]
+        return log_share + math.fsum(shown), chances, priors
 
     def log_partition(self) -> float:
-        return (
-            log_of_count(self.count())
-            if self.whole and self.log_weights is None
-            else rounded(self._weighed()[0], self.whole)
-        )
+        if self.log_weights is None:
+            return log_of_count(self.count())
+        return rounded(self._weighed()[0], self.whole)
 
     def marginals(self) -> tuple[float, np.ndarray]:
         log_z, chances, priors = self._weighed()
@@ -104,7 +99,7 @@ class Ddnnf(CircuitEngine):
         large = len(self.residual.clauses.literals) > _WATCHED_LITERALS
         if not self._compilers:
             return False
-        with progress_bar("compiling", None) as bar:
+        with progress_bar("building a circuit", None) as bar:
             while not (finished := [compiler for compiler in self._compilers if compiler.finished]):
                 if sum(compiler.seconds for compiler in self._compilers) > seconds:
                     return False

@@ -21,6 +21,8 @@ from ksatgraph.counting.engines.base import Priced, Reusable, allowed_seconds, i
 from ksatgraph.counting.engines.networks import build_network, with_weights
 
 _BACKWARD_RUNS = 3
+# With more, big integers on the fringe cost less than that many primes everywhere.
+_FEW_VARIABLES = 1500
 
 
 class Elimination(Priced, Reusable):
@@ -89,7 +91,11 @@ class Elimination(Priced, Reusable):
         return self.progress(f"eliminating at width {schedule.width}", runs * schedule.operations)
 
     def count(self) -> int:
-        if self._replay and (count := self._replay.count(self.network)) is not None:
+        # One pass over octets of residues is also the quickest way to a small plan's only integer.
+        replay, n = self._replay, self.residual.clauses.n
+        if not replay and n <= _FEW_VARIABLES and Replay.suits(self.executor.schedule, self.budget):
+            replay = Replay(self.schedule, n, self.budget)
+        if replay and (count := replay.count(self.network)) is not None:
             return count
         with self._progress(1 + self._primes) as advance:
             return self.executor.count(self.network, self.budget, advance)
