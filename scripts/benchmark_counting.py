@@ -123,7 +123,8 @@ def kernel(_: list[Path]) -> None:
 def prepared(paths: list[Path]) -> None:
     """100 questions with two random assumptions each, preparing included, against 100 counts."""
     cases = {
-        f"n=200 d=1.3 seed={seed}": ks.random_formula(200, 1.3, seed=seed) for seed in range(FIRST_SEED, FIRST_SEED + 3)
+        f"n=200 d=1.3 seed={seed}": ks.random_formula(200, 1.3, seed=seed)
+        for seed in range(FIRST_SEED, FIRST_SEED + 10)
     }
     cases |= {path.name: ks.read_dimacs(path) for path in paths if path.name.startswith("fm_")}
     questions = {"exact": {}, "log": {"exact": False}, "marginals": {"exact": False, "marginals": True}}

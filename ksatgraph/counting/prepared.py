@@ -23,8 +23,8 @@ from ksatgraph.formula.factor_graph import ByNode, Literal
 from ksatgraph.formula.question import Question
 
 MAX_JOINT_VARIABLES = 12
-USUAL_QUESTIONS = 30
-"""`prepare` plans as hard as it would for this many runs."""
+USUAL_QUESTIONS = 60
+"""`prepare` plans as hard as for this many runs, which made a hundred questions quickest at n = 200."""
 
 Weights = Mapping[Literal, float] | None
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ksatgraph._support.jit import helper, int64, kernel
+from ksatgraph._support.jit import helper, inlined, int64, kernel
 from ksatgraph._support.simd import extract_bits, popcount, raw
 from ksatgraph.counting.elimination.tiles import contract_tiles
 from ksatgraph.counting.elimination.workspace import (
@@ -21,7 +21,7 @@ from ksatgraph.counting.elimination.workspace import (
 _TINY = 1e-300
 
 
-@helper
+@inlined
 def _contract_scalars(space: Workspace, starts: Any, masks: Any, free: int, scale: float) -> tuple[float, float]:
     """The plain double loop, for small tables and for logarithms. ``(x - bits) & bits`` is the next subset of bits."""
     (product, one, other), (product_mask, one_mask, other_mask) = starts, masks
@@ -50,7 +50,7 @@ def _contract_scalars(space: Workspace, starts: Any, masks: Any, free: int, scal
     return high, low
 
 
-@helper
+@inlined
 def _rescaling(space: Workspace, step: np.void) -> tuple[int, float]:
     """The power of two, as an exponent and a factor, that brings the product's largest term near 1."""
     largest = space.state[step["one"]]["high"] * space.state[step["other"]]["high"]
@@ -60,8 +60,8 @@ def _rescaling(space: Workspace, step: np.void) -> tuple[int, float]:
     return exponent, math.ldexp(1.0, -exponent)
 
 
-@kernel
-def contract(space: Workspace, step: np.void, free: int, fixed: int) -> tuple[float, float]:
+@inlined
+def _contract(space: Workspace, step: np.void, free: int, fixed: int) -> tuple[float, float]:
     """Run a step over the ``free`` bits, with the others as in ``fixed``. Return the result's ``high`` and ``low``."""
     masks = step["product_mask"], step["one_mask"], step["other_mask"]
     starts = (
@@ -75,8 +75,8 @@ def contract(space: Workspace, step: np.void, free: int, fixed: int) -> tuple[fl
     return contract_tiles(space, starts, masks, free, scale)
 
 
-@kernel
-def record(space: Workspace, step: np.void, high: float, low: float) -> None:
+@inlined
+def _record(space: Workspace, step: np.void, high: float, low: float) -> None:
     """Set the state of a step's product, carrying along a bound on what underflow may have cost."""
     product, one, other = space.state[step["product"]], space.state[step["one"]], space.state[step["other"]]
     exponent, scale = _rescaling(space, step)
@@ -89,8 +89,8 @@ def record(space: Workspace, step: np.void, high: float, low: float) -> None:
         product["noise"] = terms * (scale * (inherited + _TINY) + _TINY)
 
 
-@kernel
-def run_steps(space: Workspace, steps: np.ndarray, first: int, large_bag: int, quota: float) -> tuple[int, float]:
+@helper
+def _run_steps(space: Workspace, steps: np.ndarray, first: int, large_bag: int, quota: float) -> tuple[int, float]:
     """Run steps until one has ``large_bag`` indices or ``quota`` operations are done. Return where, and how many."""
     operations = 0.0
     for position in range(first, len(steps)):
@@ -98,7 +98,23 @@ def run_steps(space: Workspace, steps: np.ndarray, first: int, large_bag: int, q
         free = bag_of(step)
         if popcount(free) >= large_bag or operations > quota:
             return position, operations
-        high, low = contract(space, step, free, int64(0))
-        record(space, step, high, low)
+        high, low = _contract(space, step, free, int64(0))
+        _record(space, step, high, low)
         operations += free + 1
     return len(steps), operations
+
+
+# Python calls these three. As helpers among themselves they count no references, which halves the cost of a small step.
+@kernel
+def run_steps(space: Workspace, steps: np.ndarray, first: int, large_bag: int, quota: float) -> tuple[int, float]:
+    return _run_steps(space, steps, first, large_bag, quota)
+
+
+@kernel
+def contract(space: Workspace, step: np.void, free: int, fixed: int) -> tuple[float, float]:
+    return _contract(space, step, free, fixed)
+
+
+@kernel
+def record(space: Workspace, step: np.void, high: float, low: float) -> None:
+    _record(space, step, high, low)

@@ -48,7 +48,7 @@ class Executor:
 
     def marginals(self, network: Network, budget: Budget, advance: Advance) -> tuple[float, np.ndarray]:
         """log Z and each variable's probability of 1, by one forward and one backward pass."""
-        self._backward = self._backward or [backward_steps(program) for program in self.programs(True)]
+        self._backward = self._backward or [backward_steps(program, network) for program in self.programs(True)]
         log_z, marginals, backward = 0.0, np.zeros(network.variables), iter(self._backward)
         for run in self._runs(network, True, budget, advance):
             log_part, own = run.marginals(next(backward))

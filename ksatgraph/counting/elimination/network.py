@@ -20,7 +20,7 @@ class Network(NamedTuple):
 
     Bit ``j`` of a position in ``logs[t]`` is the value of the table's ``j``-th index. Index ``i`` also weighs
     ``fields[i, value]``, which is multiplied into its table ``hosts[i]``. Marginals and samples are of the first
-    ``variables`` indices. A plan depends only on ``ranks`` and ``scopes``.
+    ``variables`` indices. Its *shape* is all but ``logs`` and ``fields``.
     """
 
     variables: int

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ksatgraph._support.jit import helper, int64, kernel
-from ksatgraph.counting.elimination.network import LEAF_RANK
+from ksatgraph.counting.elimination.network import LEAF_RANK, Network
 from ksatgraph.counting.elimination.tree import Tree, postorder
 from ksatgraph.counting.elimination.workspace import STEP
 
@@ -154,12 +154,27 @@ def build_program(
     return Program(steps, nodes, inputs, outputs, places, ranks, offsets, size)
 
 
-def backward_steps(program: Program) -> np.ndarray:
-    """The steps that give each factor's gradient, as the product's gradient times the other factor."""
-    forward, gradients = program.steps[::-1], len(program.nodes)
-    steps = np.empty(2 * len(forward), STEP)
-    for own, factor, partner in ((steps[0::2], "one", "other"), (steps[1::2], "other", "one")):
-        own["product"], own["product_mask"] = forward[factor] + gradients, forward[f"{factor}_mask"]
-        own["one"], own["one_mask"] = forward["product"] + gradients, forward["product_mask"]
-        own["other"], own["other_mask"] = forward[partner], forward[f"{partner}_mask"]
-    return steps
+@kernel
+def backward_steps(program: Program, network: Network) -> np.ndarray:
+    """The steps that give a factor's gradient, as the product's gradient times the other factor.
+
+    Only the inputs that host a variable need theirs.
+    """
+    gradients, hosts = len(program.nodes), np.zeros(len(network.ranks), np.bool_)
+    for variable in range(network.variables):
+        hosts[network.hosts[variable]] = True
+    needed = np.zeros(gradients, np.bool_)
+    for slot in program.inputs:
+        needed[slot] = hosts[program.nodes[slot]]
+    for step in program.steps:
+        needed[step["product"]] = needed[step["one"]] | needed[step["other"]]
+    steps, count = np.empty(2 * len(program.steps), STEP), 0
+    for step in program.steps[::-1]:
+        one, other = (step["one"], step["one_mask"]), (step["other"], step["other_mask"])
+        for factor, partner in ((one, other), (other, one)):
+            own = steps[count]
+            own["product"], own["product_mask"] = factor[0] + gradients, factor[1]
+            own["one"], own["one_mask"] = step["product"] + gradients, step["product_mask"]
+            own["other"], own["other_mask"] = partner
+            count += needed[factor[0]]
+    return steps[:count]

@@ -7,14 +7,14 @@ them. For the integer, an entry is an octet of residues modulo eight primes, so 
 import math
 import threading
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ksatgraph._support.budget import Budget
-from ksatgraph._support.jit import helper, int64, kernel
+from ksatgraph._support.jit import helper, inlined, int64, kernel
 from ksatgraph._support.memory import aligned_empty
-from ksatgraph._support.simd import extract_bits, load_octet, nearest_whole, popcount, splat_octet, store
+from ksatgraph._support.simd import extract_bits, load_octet, nearest_whole, popcount, raw, splat_octet, store
 from ksatgraph.counting.elimination.contraction import run_steps
 from ksatgraph.counting.elimination.integers import largest_primes, primes_needed
 from ksatgraph.counting.elimination.machine import Machine, load_input, source_of
@@ -69,30 +69,51 @@ def _reload(space: Workspace, network: Network, program: Program, memory: _Memor
     return steps[:count], representable
 
 
+@inlined
+def _reduced(octet: Any, primes: np.ndarray) -> Any:
+    return octet + nearest_whole(octet * load_octet(primes, 0)) * load_octet(primes, 8)
+
+
 @helper
 def _multiply_residues(tables: np.ndarray, offsets: np.ndarray, step: np.void, primes: np.ndarray) -> None:
-    inverse, negated = load_octet(primes, 0), load_octet(primes, 8)
-    one, other, summed = offsets[step["one"]], offsets[step["other"]], bag_of(step) & ~step["product_mask"]
-    outer = inner = 0
-    for entry in range(1 << popcount(step["product_mask"])):
-        total = splat_octet(0.0)
-        for term in range(1, (1 << popcount(summed)) + 1):
-            x = load_octet(tables, 8 * (one + extract_bits(outer | inner, step["one_mask"])))
-            total = total + x * load_octet(tables, 8 * (other + extract_bits(outer | inner, step["other_mask"])))
-            inner = (inner - summed) & summed
-            if not inner or term % (EXACT_TERMS // 2) == 0:
-                total = total + nearest_whole(total * inverse) * negated
-        store(tables, 8 * (offsets[step["product"]] + entry), total)
-        outer = (outer - step["product_mask"]) & step["product_mask"]
+    """Four entries at a time: two rows, by an index that only one factor has, and two columns, by one of the other's.
+
+    Where there is no such index, the two coincide.
+    """
+    kept, one_mask, other_mask, entries = step["product_mask"], step["one_mask"], step["other_mask"], raw(tables)
+    row, column, summed = kept & ~other_mask, kept & ~one_mask, bag_of(step) & ~kept
+    row, column, terms = row & -row, column & -column, 1 << popcount(summed)
+    next_row, next_column = 8 * extract_bits(row, one_mask), 8 * extract_bits(column, other_mask)
+    rest, outer, inner = kept & ~row & ~column, 0, 0
+    for _ in range(1 << popcount(rest)):
+        one = offsets[step["one"]] + extract_bits(outer, one_mask)
+        other = offsets[step["other"]] + extract_bits(outer, other_mask)
+        first = beside = below = last = splat_octet(0.0)
+        for _ in range(0, terms, EXACT_TERMS):
+            for _ in range(min(terms, EXACT_TERMS)):
+                i, j = 8 * (one + extract_bits(inner, one_mask)), 8 * (other + extract_bits(inner, other_mask))
+                upper, lower = load_octet(entries, i), load_octet(entries, i + next_row)
+                left, right = load_octet(entries, j), load_octet(entries, j + next_column)
+                first, beside = first + upper * left, beside + upper * right
+                below, last = below + lower * left, last + lower * right
+                inner = (inner - summed) & summed
+            first, beside = _reduced(first, primes), _reduced(beside, primes)
+            below, last = _reduced(below, primes), _reduced(last, primes)
+        for bits, total in ((int64(0), first), (column, beside), (row, below), (row | column, last)):
+            store(entries, 8 * (offsets[step["product"]] + extract_bits(outer | bits, kept)), total)
+        outer = (outer - rest) & rest
 
 
 @kernel
 def _residues(
-    layers: np.ndarray, primes: np.ndarray, network: Network, program: Program, memory: _Memory
-) -> np.ndarray:
-    """Z modulo each prime. A row of ``primes`` has the inverses of a layer's eight, and then their negatives."""
+    layers: np.ndarray, primes: np.ndarray, lone: np.ndarray, network: Network, program: Program, memory: _Memory
+) -> tuple[np.ndarray, int]:
+    """Z as its residues times a power of two. A row of ``primes`` has a layer's inverses, and then their negatives.
+
+    The power comes from the ``lone`` outputs, which sum a single index, and so needs no primes.
+    """
     _mark_changes(network, program, memory)
-    residues = np.empty(8 * len(layers))
+    residues, twos = np.empty(8 * len(layers)), 0
     for layer, tables in enumerate(layers):
         for position, slot in enumerate(program.inputs):
             for entry in range(1 << program.ranks[slot] if memory.stale[slot] else 0):
@@ -102,12 +123,14 @@ def _residues(
         for step in program.steps:
             if memory.stale[step["product"]]:
                 _multiply_residues(tables, program.offsets, step, primes[layer])
-        total = splat_octet(1.0)
-        for slot in program.outputs:
-            total = total * load_octet(tables, 8 * program.offsets[slot])
-            total = total + nearest_whole(total * load_octet(primes[layer], 0)) * load_octet(primes[layer], 8)
+        total, twos = splat_octet(1.0), 0
+        for position, slot in enumerate(program.outputs):
+            if lone[position] and tables[8 * program.offsets[slot]] == 2:
+                twos += 1
+            else:
+                total = _reduced(total * load_octet(tables, 8 * program.offsets[slot]), primes[layer])
         store(residues, 8 * layer, total)
-    return residues.astype(np.int64)
+    return residues.astype(np.int64), twos
 
 
 class _Primes(NamedTuple):
@@ -130,10 +153,14 @@ def _primes(layers: int) -> _Primes:
 
 
 class Replay:
-    """Answers None where it does not apply, and the executor must. ``most_bits`` bounds every integer asked for."""
+    """Answers None where it does not apply, and the executor must.
+
+    ``most_bits`` bounds every integer asked for, less a bit for each index that only tables of ones hold.
+    """
 
     def __init__(self, schedule: Schedule, most_bits: float, budget: Budget) -> None:
         self.schedule, self.budget, self._lock = schedule, budget, threading.Lock()
+        self._backward: np.ndarray | None = None
         self._layers = math.ceil(primes_needed(most_bits) / 8)
         self._has_integers = schedule.operations * self._layers <= _MOST_OCTETS
 
@@ -159,9 +186,11 @@ class Replay:
         return Machine(self._program, self.budget, 1, lambda _: None), self._new_memory()
 
     @cached_property
-    def _integers(self) -> tuple[np.ndarray, _Primes, _Memory]:
+    def _integers(self) -> tuple[np.ndarray, _Primes, np.ndarray, _Memory]:
         layers = aligned_empty(8 * self._layers * self._program.size).reshape(self._layers, -1)
-        return layers, _primes(self._layers), self._new_memory()
+        tree, roots = self.schedule.tree, self._program.nodes[self._program.outputs]
+        lone = (tree.bags[roots] == 1) & (np.maximum(tree.left[roots], tree.right[roots]) < tree.leaves)
+        return layers, _primes(self._layers), lone, self._new_memory()
 
     def _forward(self, network: Network) -> tuple[Workspace, float] | None:
         machine, memory = self._floats
@@ -180,10 +209,6 @@ class Replay:
             answer = self._forward(network)
         return None if answer is None else answer[1]
 
-    @cached_property
-    def _backward(self) -> np.ndarray:
-        return backward_steps(self._program)
-
     def marginals(self, network: Network) -> tuple[float, np.ndarray] | None:
         with self._lock:
             if (answer := self._forward(network)) is None:
@@ -191,6 +216,7 @@ class Replay:
             (space, log_z), program, by_variable = answer, self._program, np.zeros(network.variables)
             if log_z == -math.inf:
                 return log_z, by_variable
+            self._backward = backward_steps(program, network) if self._backward is None else self._backward
             seed_gradients(space, program)
             run_steps(space, self._backward, 0, _ANY_BAG, math.inf)
             return (log_z, by_variable) if read_marginals(space, program, network, 0, by_variable) else None
@@ -199,5 +225,6 @@ class Replay:
         if not self._has_integers:
             return None
         with self._lock:
-            layers, primes, memory = self._integers
-            return primes.join(_residues(layers, primes.rows, network, self._program, memory))
+            layers, primes, lone, memory = self._integers
+            residues, twos = _residues(layers, primes.rows, lone, network, self._program, memory)
+        return primes.join(residues) << twos

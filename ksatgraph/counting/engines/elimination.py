@@ -83,8 +83,10 @@ class Elimination(Priced, Reusable):
     def get_ready(self) -> None:
         executor = self.executor
         if Replay.suits(executor.schedule, self.budget):
-            most = executor.log_partition(self._network, self.budget, ignore)
-            self._replay = Replay(executor.schedule, max(most, 0) / math.log(2), self.budget)
+            n, _, literals = self.residual.clauses
+            bits = executor.log_partition(self._network, self.budget, ignore) / math.log(2)
+            unused = n - np.count_nonzero(np.bincount(np.abs(literals)))
+            self._replay = Replay(executor.schedule, max(bits - unused, 0), self.budget)
 
     def _progress(self, runs: float) -> AbstractContextManager[Callable[[float], object]]:
         schedule = self.executor.schedule

@@ -61,7 +61,7 @@ def build_network(n: int, starts: np.ndarray, literals: np.ndarray, beta: float)
             ranks[table], scopes[table, 0] = 1, variable
             table += 1
     hosts = np.empty(indices, np.int32)
-    for table in range(tables):
+    for table in range(tables - 1, -1, -1):
         for place in range(ranks[table]):
             hosts[scopes[table, place]] = table
     return Network(n, ranks, scopes, logs, np.zeros((indices, 2)), hosts)
