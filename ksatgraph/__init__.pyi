@@ -16,6 +16,7 @@ from .cavity.bethe import BetheEntropy as BetheEntropy
 from .cavity.bethe import bethe_entropy as bethe_entropy
 from .cavity.bethe import fixed_point_law as fixed_point_law
 from .cavity.bethe import interpolation_bound as interpolation_bound
+from .cavity.bp_operator import BPOperator as BPOperator
 from .cavity.thresholds import first_moment_bound as first_moment_bound
 from .cavity.thresholds import height_law as height_law
 from .cavity.thresholds import pure_literal_core as pure_literal_core
@@ -28,6 +29,8 @@ from .cavity.uniqueness import boundary_gap as boundary_gap
 from .cavity.uniqueness import uniqueness_threshold as uniqueness_threshold
 from .counting.bounds.bracket import Bracket as Bracket
 from .counting.bounds.bracket import bracket as bracket
+from .counting.chains.estimate import Approximation as Approximation
+from .counting.chains.estimate import estimate as estimate
 from .counting.elimination.costs import Plan as Plan
 from .counting.forests import tree_bp as tree_bp
 from .counting.prepared import Prepared as Prepared

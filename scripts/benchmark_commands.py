@@ -31,6 +31,7 @@ CASES = [
     ("count f.cnf --log --marginals", "ks.marginals(f)", EXACT, COUNTABLE),
     ("sample f.cnf --samples 100", "ks.sample(f, 100)", EXACT, COUNTABLE),
     ("bracket f.cnf --tolerance 1e-4", "ks.bracket(f, tolerance=1e-4)", BIG, FORMULA),
+    ("estimate f.cnf --seed 1", "ks.estimate(f, seed=1)", (317, 21_100, 211_000), FORMULA),
     ("bp f.cnf --marginals --json", "ks.belief_propagation(f)", BIG, FORMULA),
     ("pure f.cnf --heights --json", "ks.heights(ks.FactorGraph(f.arrays))", BIG, FORMULA),
     ("pulp f.cnf --literals=5,-9", "ks.pulp(f, [5, -9])", BIG, FORMULA),

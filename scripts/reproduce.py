@@ -1,4 +1,4 @@
-"""Write Figure 1, Table 1 and every experiment to ``data/``, and their pictures to ``docs/figures/``. Ten minutes.
+"""Write Figure 1, Table 1 and every experiment to ``data/``, and their pictures to ``docs/figures/``. Twenty minutes.
 
 python scripts/reproduce.py [NAME ...]
 """
@@ -7,15 +7,16 @@ import dataclasses
 import subprocess
 import sys
 
-import numpy as np
 from measuring import DATA, FIGURES, save, show
 
 import ksatgraph as ks
 
 # Each command's JSON goes to data/NAME.json, and its figure to docs/figures/NAME.png.
 COMMANDS = {
+    "figure_1": "verify -d 0.5,1,1.5,2:10,10.5,11 -n 10000 --samples 12 --seed 1",
     "verify_soft": "verify -d 4.5 -n 16,24,32,48 --beta 1 --samples 10000 --seed 1",
     "coupling": "coupling -n 50,100,200 --samples 3000 --seed 1",
+    "coupling_large": "coupling -d 3,6,9 -n 10000 --seed 1",
     "marginal_law": "marginal-law --seed 1",
     "closures_formulas": "closures -d 1.3,3,4.5 --samples 50 --seed 1",
     "closures_trees": "closures -d 1.3,2 --depth 6 --samples 10000 --seed 1",
@@ -34,21 +35,6 @@ COMMANDS = {
 def run_command(name: str) -> None:
     command = [sys.executable, "-m", "ksatgraph", *COMMANDS[name].split(), "--json", "--plot", FIGURES / f"{name}.png"]
     (DATA / f"{name}.json").write_bytes(subprocess.check_output(command))
-
-
-def figure_1() -> None:
-    """The entropy between its bounds, with exact counts at the largest size that is quick for each d."""
-    figure = ks.plot_entropies([ks.bethe_entropy(d) for d in np.arange(0, 5.01, 0.1)])
-    sizes = {0.5: 400, 1: 400, 1.3: 300, 2: 120, 2.5: 90, 3: 70, 3.5: 60, 4: 50, 4.5: 45}
-    rows = [ks.verify(d=d, n=n, samples=5000, seed=1).rows[0] for d, n in sizes.items()]
-    d, mean, error, bound = ([row[name] for row in rows] for name in ("d", "mean", "error", "first_moment"))
-    for axes, values in zip(figure.axes, (mean, np.subtract(bound, mean)), strict=True):
-        axes.errorbar(
-            d, values, error, fmt="o", color="#D55E00", markersize=4, capsize=3, label="exact counts, n = 400 to 45"
-        )
-        axes.legend(fontsize="small")
-    ks.save_figure(figure, FIGURES / "figure_1.png")
-    save("figure_1", rows, digits=10)
 
 
 def table_1() -> None:
@@ -85,7 +71,7 @@ def drawings() -> None:
 
 
 if __name__ == "__main__":
-    functions = {function.__name__: function for function in (table_1, drawings, figure_1, all_sizes)}
+    functions = {function.__name__: function for function in (table_1, drawings, all_sizes)}
     for name in sys.argv[1:] or [*functions, *COMMANDS]:
         print(name, flush=True)
         functions[name]() if name in functions else run_command(name)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from scripts.calibration import experiments, limits
+from scripts.calibration import estimates, experiments, limits
 from scripts.calibration.case import coverage
 
-QUICK = [case for case in (*experiments.CASES, *limits.CASES) if case.quick]
+QUICK = [case for case in (*estimates.CASES, *experiments.CASES, *limits.CASES) if case.quick]
 
 
 @pytest.mark.slow

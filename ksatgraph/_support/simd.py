@@ -199,7 +199,7 @@ total_of = _instruction(lambda vector: vector.element, (None,), _total)
 any_bit = _instruction(types.boolean, (None,), _any_bit)
 halved = _instruction(_same, (None,), lambda builder, x: builder.lshr(x, ir.Constant(x.type, [1] * x.type.count)))
 """A vector of words, each shifted down by one bit."""
-load_64 = _loader(64)
+splat_16, load_16, load_64 = _splatter(16, types.uint8), _loader(16), _loader(64)
 least = _instruction(lambda vector: vector.element, (None,), lambda builder, x: _fold(builder, "umin", x))
 """The smallest of a vector of unsigned numbers."""
 

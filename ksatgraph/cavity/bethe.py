@@ -14,7 +14,7 @@ from ksatgraph._support.seeds import Seed, resolve_seed
 from ksatgraph._support.threads import worker_count
 from ksatgraph.cavity import population
 from ksatgraph.cavity.model import Model
-from ksatgraph.cavity.operators import Operators, max_half
+from ksatgraph.cavity.operators import Operators, max_half, positive_operators, usual_extent
 from ksatgraph.cavity.regime import regime_of
 from ksatgraph.cavity.thresholds import first_moment_bound, second_moment_bound
 from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
@@ -77,11 +77,6 @@ class BetheEntropy:
         return fixed_point_law(self.d, self.k, self.beta)[0]
 
 
-def _extent(model: Model) -> float:
-    """A clause's inputs are all false with chance about 2^-k, and d such chances add up."""
-    return 12 + math.log1p(model.d) + 0.7 * model.k
-
-
 def _fixed_point(
     operators: Operators, d: float, start: GridLaw, tolerance: float, memory: int
 ) -> tuple[GridLaw, float, int]:
@@ -118,7 +113,7 @@ def _on_grid(model: Model, tolerance: float) -> tuple[Evaluation, float]:
         return _evaluation(values, law, model.d, residual, total_steps)
 
     spreads_for_ever = model.k == 2 and model.d >= 2 and model.beta == math.inf
-    return refine(evaluate, tolerance, _extent(model), 0 if spreads_for_ever else max_half(model.k))
+    return refine(evaluate, tolerance, usual_extent(model), 0 if spreads_for_ever else max_half(model.k))
 
 
 def _by_grid(model: Model, tolerance: float) -> BetheEntropy:
@@ -218,9 +213,8 @@ def fixed_point_law(d: float, k: int = 3, beta: float | None = None, *, toleranc
     outside = 2 * np.cumsum(law.weights[::-1])[::-1]
     extent = max(law.points[np.abs(outside) > 1e-7][-1], 1.0) + model.k * math.log(2) + 1
     for half in (200, 400, 800, 1600):
-        fine = Grid(extent / (16 * half), 16 * half, 2)
-        operators = Operators(model.k, model.beta, fine, Grid(extent / half, half, 2))
-        law = _fixed_point(operators, model.d, fine.atom(0) if previous is None else law, 1e-6, 0)[0]
+        operators = positive_operators(model, extent, half)
+        law = _fixed_point(operators, model.d, operators.grid.atom(0) if previous is None else law, 1e-6, 0)[0]
         marginals = Law.of(expit(law.points), np.maximum(law.weights, 0))
         if previous is not None and (error := 2 * marginals.wasserstein(previous)) <= tolerance:
             break
@@ -254,6 +248,6 @@ def interpolation_bound(
         return _evaluation([variable - clause], operators.belief_propagation(symmetric, model.d), model.d)
 
     evaluation, error = refine(
-        evaluate, real("tolerance", tolerance, FINEST_TOLERANCE), _extent(model), max_half(model.k)
+        evaluate, real("tolerance", tolerance, FINEST_TOLERANCE), usual_extent(model), max_half(model.k)
     )
     return Estimate(float(evaluation.values[0]), error)

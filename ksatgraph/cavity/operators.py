@@ -6,6 +6,7 @@ import math
 import numpy as np
 from scipy.special import expit
 
+from ksatgraph.cavity.model import Model
 from ksatgraph.laws.degrees import Poisson
 from ksatgraph.laws.grid import Combination, Deposit, Grid, GridLaw
 
@@ -13,6 +14,11 @@ from ksatgraph.laws.grid import Combination, Deposit, Grid, GridLaw
 def max_half(k: int) -> int:
     """The largest grid that is tried. Only clauses with two or more inputs need a table of pairs."""
     return 16_000 if k == 2 else 800
+
+
+def usual_extent(model: Model) -> float:
+    """A clause's inputs are all false with chance about 2^-k, and d such chances add up."""
+    return 12 + math.log1p(model.d) + 0.7 * model.k
 
 
 def _log_odds_of_both(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -77,6 +83,11 @@ class Operators:
         change = self.grid.law((finite - message).weights - finite.weights).clamped()
         log_holds = change.expect(lambda x: np.logaddexp(0, x)) - float(law.weights[-1]) * mean_message
         return variable_term, d * (self.k - 1) / self.k * log_holds
+
+
+def positive_operators(model: Model, extent: float, half: int) -> Operators:
+    """On grids whose weights are positive, as a CDF needs. ``half`` is that of the clauses' grid."""
+    return Operators(model.k, model.beta, Grid(extent / (16 * half), 16 * half, 2), Grid(extent / half, half, 2))
 
 
 def sum_of_messages(messages: tuple[GridLaw, GridLaw], d: float) -> GridLaw:

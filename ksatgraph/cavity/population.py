@@ -6,6 +6,7 @@ random order, and a run of clauses reads a run of members from a random place, w
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -144,6 +145,11 @@ class _Replica:
             gaps.append(_iterate(self.population, self.model.k, self.floor, self.plus, stairs, self.shuffles, self.rng))
         return np.concatenate(gaps)
 
+    def products(self, population: np.ndarray, width: int, stairs: np.ndarray) -> np.ndarray:
+        values = np.empty(self.size)
+        _products(population, 0, width, self.floor, stairs, self.rng, values)
+        return values
+
     def variance(self) -> float:
         return float(np.mean((self.population[0, : self.size] - 0.5) ** 2))
 
@@ -161,10 +167,7 @@ class _Replica:
         orders = np.arange(1, _SERIES_TERMS + 1)
         log_series, square_series = -1 / orders, 2 * (np.cumsum(1 / orders) - 1 / orders) / orders
 
-        def products(width: int, stairs: np.ndarray) -> np.ndarray:
-            values = np.empty(size)
-            _products(mirrored, 0, width, self.floor, stairs, self.rng, values)
-            return values
+        products = partial(self.products, mirrored)
 
         def message_moments(width: int) -> tuple[float, float]:
             messages = products(width, np.array([size]))
@@ -183,6 +186,42 @@ class _Replica:
         return variable_term, d * (k - 1) / k * message_moments(k)[0]
 
 
+def _check(model: Model) -> None:
+    if model.d > MAX_D:
+        raise InputError(f"population dynamics takes d up to {MAX_D:,}; use the grid")
+
+
+def _shuffles(members: int, rng: np.random.Generator) -> np.ndarray:
+    return np.array([rng.permutation(members), rng.permutation(members)], np.uint32)
+
+
+def _holding(model: Model, marginals: np.ndarray, rng: np.random.Generator) -> _Replica:
+    _check(model)
+    replica, marginals = _Replica(model, _shuffles(len(marginals), rng), False, rng), rng.permutation(marginals)
+    replica.population[:, : len(marginals)] = marginals, 1 - marginals
+    _wrap(replica.population)
+    return replica
+
+
+def stepped(model: Model, marginals: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
+    """A population after so many steps of (1.2)."""
+    replica = _holding(model, marginals, rng)
+    replica.iterate(steps)
+    return replica.population[0, : len(marginals)]
+
+
+def log_ratios(model: Model, marginals: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """As many draws as there are members of the two quantities whose means are (2.3) and (2.4)."""
+    replica, k = _holding(model, marginals, rng), model.k
+
+    def products(width: int, mean_clauses: float) -> np.ndarray:
+        stairs = staircases(Poisson(mean_clauses), len(marginals), (), rng)
+        return rng.permutation(replica.products(replica.population, width, stairs))
+
+    sides = products(k - 1, model.d / 2) + products(k - 1, model.d / 2)
+    return np.log(products(k, model.d * (k - 1) / k)), np.log(sides)
+
+
 def _replicate(
     model: Model,
     plus: bool,
@@ -191,12 +230,10 @@ def _replicate(
     seed: int,
     workers: int | None,
 ) -> Replicas:
-    if model.d > MAX_D:
-        raise InputError(f"population dynamics takes d up to {MAX_D:,}; use the grid")
+    _check(model)
 
     def prepare(members: int) -> Run:
-        rng = generator(seed)
-        shuffles = np.array([rng.permutation(members), rng.permutation(members)], np.uint32)
+        shuffles = _shuffles(members, generator(seed))
         return lambda own: measure(_Replica(model, shuffles, plus, own))
 
     return replicate(prepare, size, seed, workers, math.inf if plus or model.k == 2 else _UNBIASED_MEMBERS)

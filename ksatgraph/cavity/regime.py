@@ -35,6 +35,14 @@ def _unique(model: Model) -> bool:
     return searchable and model.d < (found := uniqueness_threshold(model.k, model.beta)).threshold - found.error
 
 
+def regime_ends(k: int) -> dict[str, float]:
+    """For hard clauses, the degree at which each regime ends, in their order. An empty regime is left out."""
+    known = thresholds(k)
+    unique = uniqueness_threshold(k).threshold if 2 < k <= MAX_THRESHOLD_K else 0.0
+    ends = {"proved": known.d_con, "unique by numerics": unique, "predicted": known.d_rsb, "upper bound": math.inf}
+    return {name: end for name, end in ends.items() if name == "proved" or end > known.d_con}
+
+
 def regime_of(model: Model) -> str:
     """Proved below d_con or under (2.31); then unique by numerics; predicted up to condensation; an upper bound."""
     if _proved(model):

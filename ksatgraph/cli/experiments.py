@@ -26,6 +26,19 @@ running = options.together(
 _sizes = click.option("-n", type=INTEGERS, help="Variables.")
 _depths = click.option("--depth", type=INTEGERS, help="In clauses from the root.")
 _fixed_m = click.option("--fixed-m", is_flag=True, help="Exactly d n / k clauses, rounded, not a Poisson number.")
+_measuring = options.together(
+    click.option(
+        "--method",
+        type=click.Choice(
+            ["auto", "elimination", "branching", "search", "ddnnf", "enumeration", "bracket", "estimate"]
+        ),
+        default="auto",
+    ),
+    click.option("--max-operations", type=float, help="A formula that needs more is not counted.  [default: 1e11]"),
+    click.option(
+        "--tolerance", type=float, help="Per variable: a bracket's width or an estimate's error.  [default: 1e-5, 1e-4]"
+    ),
+)
 
 
 def show_report(result: "ks.Report", as_json: bool, plot: str | None) -> None:
@@ -57,21 +70,17 @@ def _run(
 
 
 @options.command("verify -k 3 -d 1.3 -n 50,100 --samples 2000 --plot verify.png")
-@options.together(options.model, _sizes, options.betas, _fixed_m)
-@click.option(
-    "--method", type=click.Choice(["auto", "elimination", "search", "ddnnf", "enumeration", "bracket"]), default="auto"
-)
-@click.option("--max-operations", type=float, help="A formula that needs more is bracketed.  [default: 1e11]")
-@click.option("--tolerance", type=float, help="A bracket's width per variable.  [default: 1e-5]")
-@running
+@options.together(options.model, _sizes, options.betas, _fixed_m, _measuring, running)
 def verify(**settings: Any) -> None:
-    """Count random formulas, and compare log Z / n with the Bethe entropy."""
+    """Measure log Z / n of random formulas, and compare it with the Bethe entropy."""
     _run(ks.verify, **settings)
 
 
 @options.command("coupling -d 1.3 -n 100 --samples 200")
-@options.together(options.model, _sizes)
-@click.option("--extensions", type=INTEGER, help="Of each base formula.  [default: 16]")
+@options.together(options.model, _sizes, options.betas, _fixed_m)
+@click.option("--method", type=click.Choice(["auto", "counting", "estimate"]), default="auto")
+@click.option("--tolerance", type=float, help="The chains' error of log Z per variable.  [default: 1e-4]")
+@click.option("--extensions", type=INTEGER, help="Of each base formula.  [default: 16, or with chains 2000]")
 @running
 def coupling(**settings: Any) -> None:
     """The Aizenman-Sims-Starr coupling: what new clauses and a new variable do to log Z."""
@@ -114,7 +123,7 @@ def tree_gap(**settings: Any) -> None:
 
 
 @options.command("fluctuations -n 50,100 --samples 1000")
-@options.together(options.model, _sizes, options.betas, _fixed_m, running)
+@options.together(options.model, _sizes, options.betas, _fixed_m, _measuring, running)
 def fluctuations(**settings: Any) -> None:
     """The variance and shape of log Z."""
     _run(ks.fluctuations, **settings)

@@ -13,7 +13,7 @@ from ksatgraph.counting.engines.base import Engine, OutOfReach
 from ksatgraph.counting.engines.branching import Branching
 from ksatgraph.counting.engines.ddnnf import Ddnnf
 from ksatgraph.counting.engines.elimination import Elimination
-from ksatgraph.counting.engines.enumeration import Enumeration
+from ksatgraph.counting.engines.enumeration import MAX_TRIED_CLAUSES, Enumeration
 from ksatgraph.counting.structure import looks_random
 
 CHILD_SECONDS = 0.2
@@ -21,8 +21,6 @@ CHILD_SECONDS = 0.2
 
 # An outside counter is taken untried, where no clock may be read, if its trial would have been this long.
 _UNTIMED_SECONDS = 10.0
-# Loading more clauses into pysat takes seconds.
-_LARGEST_TRIED = 500_000
 
 
 class Wanted(NamedTuple):
@@ -103,7 +101,7 @@ class Candidates:
 
     def listed(self, seconds: float, most_models: int) -> Engine | None:
         """A try that is limited by propagations, and refutes a formula or lists its few models."""
-        small = self.residual.clauses.m <= _LARGEST_TRIED
+        small = self.residual.clauses.m <= MAX_TRIED_CLAUSES
         return self.enumeration if small and self.enumeration.attempt(seconds, most_models) else None
 
     def outside(self) -> d4.D4 | search.Search | None:

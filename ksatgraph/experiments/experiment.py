@@ -46,7 +46,8 @@ class Experiment:
 
     The row's ``error`` is what a target error is compared with, and its ``note``, if any, says why a number is
     missing. ``tables`` says how to show the rows, and ``conclude`` derives further ones, such as fits, from all of
-    them. ``agree`` says whether a stored sample is the one measured again.
+    them. ``agree`` says whether a stored sample is the one measured again. ``added`` has the columns that runs of an
+    earlier format lack, each with its value for their samples.
     """
 
     name: str
@@ -55,6 +56,7 @@ class Experiment:
     tables: Callable[[list[Row]], Tables] = lambda rows: ()
     conclude: Callable[[list[Row]], list[Row]] = lambda rows: []
     agree: Callable[[Row, Row], bool] = nearly_same_numbers
+    added: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, repr=False)

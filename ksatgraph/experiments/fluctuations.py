@@ -7,7 +7,10 @@ import numpy as np
 
 from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.tables import Row
+from ksatgraph.experiments.companions import bp_variance_control
 from ksatgraph.experiments.entropies import (
+    ADDED,
+    any_estimated,
     counting_options,
     counting_points,
     entropy_samples,
@@ -21,7 +24,7 @@ from ksatgraph.experiments.rare import clause_cost, contradiction
 from ksatgraph.experiments.runner import RunOptions, run
 
 # With fewer samples, or wider bounds beside the scatter, no error that is worth printing covers the truth.
-_FEWEST_FOR_VARIANCE, _FEWEST_FOR_SHAPE, _BLUR_FOR_SHAPE = 10, 100, 0.02
+_FEWEST_FOR_VARIANCE, _FEWEST_FOR_SHAPE, _BLUR_FOR_SHAPE, _NOISE_FOR_SHAPE = 10, 100, 0.05, 0.1
 _NOTHING = dict.fromkeys(
     ("variance", "error", "skewness", "skewness_error", "excess_kurtosis", "excess_kurtosis_error"), math.nan
 )
@@ -41,23 +44,27 @@ def _shape(deviations: np.ndarray, events: list[Rare]) -> Row:
     }
 
 
-def _moments(point: Point, values: np.ndarray, blur: float) -> Row:
-    """``blur`` is the root mean square of the intervals' half-widths, and the most that they can move the scatter."""
+def _moments(point: Point, values: np.ndarray, blur: float, noise: np.ndarray, control: np.ndarray | None) -> Row:
+    """``blur`` is the root mean square of the intervals' half-widths, and the most that they can move the scatter.
+
+    An estimate's ``noise`` adds its square to the variance, and is taken off again.
+    """
     if (count := len(values)) < _FEWEST_FOR_VARIANCE:
         return {"note": f"a variance needs {_FEWEST_FOR_VARIANCE} satisfiable formulas, and there are {count}"}
     deviations = values - values.mean()
     events = [Rare(clause_cost(point))] + [contradiction(point)] * ("beta" in point)
     squares = (Rare(event.size**2, event.chance) for event in events)
-    variance = sample_mean(deviations**2 * count / (count - 1), *squares)
-    if blur > max(scatter := math.sqrt(variance.value), 1e-6):
+    terms = deviations**2 * count / (count - 1) - noise**2
+    variance = sample_mean(terms if control is None else terms - control, *squares)
+    if blur > max(scatter := math.sqrt(max(variance.value, 0)), 1e-6):
         return {"note": "resolves nothing, since the bounds on formulas out of reach are wider than their scatter"}
     row = {
-        "variance": variance.value / point["n"],
+        "variance": scatter**2 / point["n"],
         "error": (variance.error + blur * (2 * scatter + blur)) / point["n"],
     }
     if count < _FEWEST_FOR_SHAPE:
         return row | {"note": f"the shape needs {_FEWEST_FOR_SHAPE} satisfiable formulas, and there are {count}"}
-    if scatter <= max(blur / _BLUR_FOR_SHAPE, 1e-9):
+    if scatter <= max(blur / _BLUR_FOR_SHAPE, noise.max() / _NOISE_FOR_SHAPE, 1e-9):
         return row | {"note": "log Z scatters too little beside its bounds to show a shape"}
     return row | _shape(deviations, events)
 
@@ -65,11 +72,17 @@ def _moments(point: Point, values: np.ndarray, blur: float) -> Row:
 def _summarise(point: Point, columns: Columns) -> Row:
     middles, half_widths, satisfiable = entropy_samples(point, columns)
     blur = float(np.linalg.norm(half_widths)) / math.sqrt(max(1, satisfiable.sum()))
-    return _NOTHING | outcomes(columns) | _moments(point, middles[satisfiable], blur)
+    # The companions tell the variance over all formulas, which is that over the satisfiable ones only if all are.
+    with_bp = len(middles) > 1 and bool(np.all(satisfiable & (columns["companions"] * columns["bp_converged"] > 0)))
+    control = bp_variance_control(columns) if with_bp else None
+    moments = _moments(point, middles[satisfiable], blur, columns["noise"][satisfiable], control)
+    return _NOTHING | outcomes(point, columns) | {"bp_control": with_bp} | moments
 
 
-_TABLE = ("k", "d", "beta", "n", "samples", *_NOTHING, "unsatisfiable", "unfinished")
-EXPERIMENT = Experiment("fluctuations", measure_entropy, _summarise, lambda rows: (_TABLE,), agree=same_formula)
+_TABLE = ("k", "d", "beta", "n", "samples", "method", *_NOTHING, "unsatisfiable", "unfinished")
+EXPERIMENT = Experiment(
+    "fluctuations", measure_entropy, _summarise, lambda rows: (_TABLE,), agree=same_formula, added=ADDED
+)
 
 
 def fluctuations(
@@ -79,8 +92,16 @@ def fluctuations(
     n: Numbers | None = None,
     beta: Numbers | None = None,
     fixed_m: bool = False,
+    method: str = "auto",
+    max_operations: float | None = None,
+    tolerance: float | None = None,
     **options: Unpack[RunOptions],
 ) -> Report:
-    """Over the satisfiable formulas: the variance of log Z divided by ``n``, its skewness and excess kurtosis."""
-    points = counting_points(k, d, n, beta, 4)
-    return run(EXPERIMENT, points, counting_options(points, fixed_m), 2000, **options)
+    """Over the satisfiable formulas: the variance of log Z divided by ``n``, its skewness and excess kurtosis.
+
+    Each formula's log Z is measured as in `verify`.
+    """
+    points = counting_points(k, d, n, beta)
+    settings = counting_options(points, fixed_m, method, max_operations, tolerance)
+    costly = any_estimated(points, settings)
+    return run(EXPERIMENT, points, settings, _FEWEST_FOR_SHAPE if costly else 2000, costly, **options)

@@ -47,7 +47,7 @@ def draw(point: Point, rng: np.random.Generator) -> FactorGraph:
     if "n" not in point:
         return galton_watson_tree(point["depth"], point["d"], point["k"], seed=rng)
     if point.get("base"):
-        return base_formula(point["n"], point["d"], point["k"], rng)
+        return base_formula(point["n"], point["d"], point["k"], rng, point.get("fixed_m", False))
     return random_formula(point["n"], point["d"], point["k"], fixed_m=point.get("fixed_m", False), seed=rng)
 
 
@@ -70,9 +70,7 @@ def sampled_formula(
         raise InputError("give n for a formula, or depth for a tree")
     if n is None:
         refuse_unused("on a tree", fixed_m=fixed_m, base=base)
-    elif base:
-        refuse_unused("on a base formula", fixed_m=fixed_m)
-    else:
+    elif not base:
         refuse_unused("on a formula that is no base formula", depth=depth)
     (point,) = ensemble_points(k, d, n, depth)
     options = {"fixed_m": fixed_m, "base": base}

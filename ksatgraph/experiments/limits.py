@@ -1,9 +1,16 @@
 """The limits as n grows that experiments are compared with, each computed once in a process."""
 
 import functools
+from typing import NamedTuple
 
+import numpy as np
+
+from ksatgraph._support.estimates import Estimate
 from ksatgraph.cavity.bethe import BetheEntropy, bethe_entropy, fixed_point_law
+from ksatgraph.cavity.bp_operator import BPOperator
 from ksatgraph.laws.law import Law
+
+_MEMBERS = 100_000
 
 
 @functools.lru_cache(maxsize=1024)
@@ -14,3 +21,25 @@ def bethe_limit(d: float, k: int, beta: float | None = None) -> BetheEntropy:
 @functools.lru_cache(maxsize=64)
 def limit_law(d: float, k: int) -> tuple[Law, float]:
     return fixed_point_law(d, k)
+
+
+class PopulationLimit(NamedTuple):
+    """For the coupling's sides, "clause" and "variable": the term, and draws of what it is the mean of."""
+
+    terms: dict[str, Estimate]
+    log_ratios: dict[str, np.ndarray]
+
+
+@functools.lru_cache(maxsize=64)
+def population_limit(d: float, k: int, beta: float | None) -> PopulationLimit:
+    """By population dynamics, with a fixed seed."""
+    found, operator = bethe_entropy(d, k, beta=beta, method="population", seed=0, workers=1), BPOperator(d, k, beta)
+    rng = np.random.default_rng(0)
+    clause, variable = operator.log_ratios(operator(np.full(_MEMBERS, 0.5), steps=found.iterations, seed=rng), seed=rng)
+    return PopulationLimit(
+        {
+            "clause": Estimate(found.clause_term, found.clause_error),
+            "variable": Estimate(found.variable_term, found.variable_error),
+        },
+        {"clause": clause, "variable": variable},
+    )

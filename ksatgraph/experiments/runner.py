@@ -59,7 +59,7 @@ class _Collector:
     ) -> None:
         self.experiment, self.description, self.store = experiment, description, store
         self.workers, self.budget = workers, budget
-        self.stores = store.resume(description) if store else [Samples() for _ in description.points]
+        self.stores = store.resume(description, experiment.added) if store else [Samples() for _ in description.points]
         self.rates = [0.0] * len(self.stores)
 
     def _measured(self, next_job: Callable[[], _Job | None]) -> Iterator[tuple[_Job, Batch]]:
@@ -178,6 +178,7 @@ def run(
     points: list[Point],
     options: dict[str, Any],
     default_samples: int,
+    costly: bool = False,
     *,
     samples: int | None = None,
     target_error: float | None = None,
@@ -187,7 +188,10 @@ def run(
     scheduler: Any = None,
     timeout: float | None = None,
 ) -> Report:
-    """Run an experiment at some points, with ``options`` that are the same for all. See `RunOptions`."""
+    """Run an experiment at some points, with ``options`` that are the same for all. See `RunOptions`.
+
+    If samples are ``costly``, a target error is first checked at the default number of them.
+    """
     limit = MAX_SAMPLES // len(points)
     most = whole(
         "samples", (default_samples if target_error is None else limit) if samples is None else samples, 1, limit
@@ -199,7 +203,7 @@ def run(
         open_store(out) if out is not None else nullcontext() as store,
     ):
         seed = store.existing.seed if seed is None and store and store.existing else resolve_seed(seed)
-        goals = [most if target is None else min(most, _FIRST_CHECK)] * len(points)
+        goals = [most if target is None else min(most, _FIRST_CHECK, default_samples if costly else most)] * len(points)
         description = Description(experiment.name, points, options, seed, goals)
         collector = _Collector(experiment, description, store, pool, budget)
         if out is not None:

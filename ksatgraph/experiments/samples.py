@@ -25,6 +25,10 @@ class Samples:
             self.values = grown
         self.values[indices], self.present[indices] = values, True
 
+    def widen(self, cells: list[float]) -> None:
+        """Give every sample further columns with these values."""
+        self.values = np.hstack([self.values, np.tile(cells, (len(self.values), 1))])
+
     def missing(self, count: int) -> list[range]:
         """The runs of absent indices below ``count``."""
         self.reserve(count)

@@ -25,7 +25,7 @@ from ksatgraph._support.tables import to_json
 from ksatgraph.experiments.experiment import Point
 from ksatgraph.experiments.samples import Samples
 
-FORMAT = 2
+FORMAT = 3
 MAX_SAMPLES = 100_000_000
 _DESCRIPTION, _SAMPLES, _LOCK = RUN_FILES
 _PACKAGES = ("ksatgraph", "numpy", "numba", "scipy")
@@ -150,9 +150,13 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.existing = read_description(folder) if (folder / _DESCRIPTION).exists() else None
+        self._lacking: dict[str, float] = {}
 
-    def resume(self, wanted: Description) -> list[Samples]:
-        """Take over the stored samples, and cut off a torn last row. Raises `InputError` if they are another run's."""
+    def resume(self, wanted: Description, added: dict[str, float]) -> list[Samples]:
+        """Take over the stored samples, and cut off a torn last row. Raises `InputError` if they are another run's.
+
+        Those of the ``added`` columns that they lack are filled in: here at once, and on disk by `describe`.
+        """
         if self.existing is None:
             return [Samples() for _ in wanted.points]
         ours, theirs = json.loads(to_json(asdict(wanted))), asdict(self.existing)
@@ -164,15 +168,37 @@ class Store:
         stores, path = read_samples(self.folder, wanted), self.folder / _SAMPLES
         if not any(store.present.any() for store in stores):
             path.unlink(missing_ok=True)
-        else:
-            with open(path, "rb+") as file:
-                if file.readline().decode("utf-8-sig", "replace").rstrip("\r\n") != ",".join(wanted.header):
-                    raise InputError(f"{path}: was saved in another layout; report reads it, but it cannot be extended")
-                start = file.seek(max(0, path.stat().st_size - 2**20))
-                file.truncate(start + file.read().rfind(b"\n") + 1)
+            wanted.columns = []
+            return stores
+        lacking, old_header = {name: added[name] for name in added if name not in wanted.columns}, wanted.header
+        wanted.columns = [*wanted.columns, *lacking]
+        with open(path, "rb+") as file:
+            # A run that was killed between its two files has the new header and the old description.
+            header = file.readline().decode("utf-8-sig", "replace").rstrip("\r\n").split(",")
+            if header not in (old_header, wanted.header):
+                raise InputError(f"{path}: was saved in another layout; report reads it, but it cannot be extended")
+            start = file.seek(max(0, path.stat().st_size - 2**20))
+            file.truncate(start + file.read().rfind(b"\n") + 1)
+        self._lacking = {} if header == wanted.header else lacking
+        for store in stores if lacking else ():
+            store.widen(list(lacking.values()))
         return stores
 
+    def _add_columns(self) -> None:
+        """Each line keeps its text, and the file is replaced only once it is whole."""
+        path = self.folder / _SAMPLES
+        names, cells = (
+            "".join(f",{cell}" for cell in own) for own in (self._lacking, map(_text, self._lacking.values()))
+        )
+        with writing(path) as new, open(path, "rb") as old:
+            new.write(next(old).rstrip(b"\r\n") + f"{names}\n".encode())
+            for line in old:
+                new.write(line.rstrip(b"\r\n") + f"{cells}\n".encode() if line.strip(b' \r\n",') else line)
+        self._lacking = {}
+
     def describe(self, description: Description) -> None:
+        if self._lacking:
+            self._add_columns()
         with writing(self.folder / _DESCRIPTION) as file:
             file.write(to_json({"format": FORMAT} | asdict(description), indent=1).encode())
 

@@ -11,6 +11,7 @@ from ksatgraph.experiments.store import Description
 def summary(experiment: Experiment, description: Description, position: int, store: Samples, count: int) -> Row:
     """The row of one point's first ``count`` samples."""
     point, columns = description.points[position], store.columns(description.columns, count)
+    columns |= {name: np.full(count, value) for name, value in experiment.added.items() if name not in columns}
     row = point | {"samples": count} | experiment.summarise(point | description.options, columns)
     return row | {"note": "one sample has no error"} if count == 1 and not row.get("note") else row
 

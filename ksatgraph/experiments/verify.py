@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -10,8 +10,11 @@ from ksatgraph._support.estimates import Estimate, Rare, controlled_mean, fit_li
 from ksatgraph._support.tables import Row
 from ksatgraph.cavity.model import Model
 from ksatgraph.cavity.thresholds import thresholds
+from ksatgraph.experiments.companions import bp_control, pooled
 from ksatgraph.experiments.entropies import (
+    ADDED,
     Entropies,
+    any_estimated,
     counting_options,
     counting_points,
     entropy_samples,
@@ -27,17 +30,40 @@ from ksatgraph.experiments.runner import RunOptions, run
 from ksatgraph.formula.ensembles import rounded_clauses
 
 _DEFAULT_SAMPLES, _DEFAULT_VARIABLES = 12_000, 4_800_000
+_ESTIMATED_VARIABLES, _FEWEST_SAMPLES, _MOST_ESTIMATED = 200_000, 10, 200
 
 
-def _means(point: Point, columns: Columns, own: Entropies, sampled_d: float) -> tuple[Estimate, Estimate]:
-    """Of log Z over all formulas and over the satisfiable ones, with errors of sampling alone.
+class _Controls(NamedTuple):
+    """Statistics of mean 0, and the part of each sample that they explain before any coefficient is fitted."""
 
-    The controls start from their coefficients in the cluster expansion, where it holds, so short runs gain.
-    """
-    k, mean_clauses, cost = point["k"], sampled_d * point["n"] / point["k"], clause_cost(point)
-    controls = np.column_stack([columns["clauses"] - mean_clauses, columns["imbalance"]]).round(9)
-    holds = "beta" in point or point["d"] < thresholds(k).d_sat
-    explained = controls @ [-cost, math.atanh(math.expm1(cost) ** 2) / 2] * holds
+    table: np.ndarray
+    explained: np.ndarray
+
+
+def _controls(point: Point, columns: Columns, mean_clauses: float, with_bp: bool) -> _Controls:
+    """They start from their coefficients in the cluster expansion, where it holds, so short runs gain."""
+    clauses, imbalance = (pooled(columns, name) if with_bp else columns[name] for name in ("clauses", "imbalance"))
+    table, cost = np.column_stack([clauses - mean_clauses, imbalance]).round(9), clause_cost(point)
+    holds = "beta" in point or point["d"] < thresholds(point["k"]).d_sat
+    explained = table @ [-cost, math.atanh(math.expm1(cost) ** 2) / 2] * holds
+    return _Controls(table, explained + bp_control(columns) if with_bp else explained)
+
+
+def _bp_pays(point: Point, columns: Columns, own: Entropies, mean_clauses: float) -> bool:
+    """It does unless BP often fails. Choosing by the scatter alone would favour whichever error is low by chance."""
+    if not (measured := columns["companions"] > 0).any():
+        return False
+    if columns["bp_converged"][measured].all():
+        return True
+    plain, helped = (
+        np.var(own.middles - _controls(point, columns, mean_clauses, bp).explained) for bp in (False, True)
+    )
+    return bool(helped < plain)
+
+
+def _means(point: Point, own: Entropies, mean_clauses: float, given: _Controls) -> tuple[Estimate, Estimate]:
+    """Of log Z over all formulas and over the satisfiable ones, with errors of sampling alone."""
+    (controls, explained), cost = given, clause_cost(point)
     overlap, refuted = Rare(cost), contradiction(point)
     whole = controlled_mean(own.middles - explained, controls, overlap, refuted)
     if "beta" in point:
@@ -59,8 +85,11 @@ def _summarise(point: Point, columns: Columns) -> Row:
     # Rounding m moves the density by more than the errors here, so compare at the density that was sampled.
     sampled_d = k * rounded_clauses(n, d, k) / n if point["fixed_m"] else d
     own, limit = entropy_samples(point, columns), bethe_limit(sampled_d, k, point.get("beta"))
-    whole, satisfiable = (Estimate(mean.value / n, mean.error / n) for mean in _means(point, columns, own, sampled_d))
-    half_width, counts = float(own.half_widths.mean()) / n, outcomes(columns)
+    mean_clauses = sampled_d * n / k
+    with_bp = _bp_pays(point, columns, own, mean_clauses)
+    means = _means(point, own, mean_clauses, _controls(point, columns, mean_clauses, with_bp))
+    whole, satisfiable = (Estimate(mean.value / n, mean.error / n) for mean in means)
+    half_width, counts = float(own.half_widths.mean()) / n, outcomes(point, columns)
     unfinished_width = float(np.mean(own.half_widths * (columns["finished"] == 0))) / n
     note = None
     if unfinished_width > np.nanmax(
@@ -86,6 +115,7 @@ def _summarise(point: Point, columns: Columns) -> Row:
             "first_moment": limit.first_moment,
             "sigmas_from_first_moment": compared.distance(Estimate(limit.first_moment, 0)),
             **counts,
+            "bp_control": with_bp,
             "regime": limit.regime,
         }
         | ({"m": rounded_clauses(n, d, k)} if point["fixed_m"] else {})
@@ -133,13 +163,14 @@ def _tables(rows: list[Row]) -> Tables:
     """The mean over satisfiable formulas is shown only where it differs."""
     parameters, differs = ("k", "d", "beta", "n"), any(row["unsatisfiable"] for row in rows)
     satisfiable = ("p_unsatisfiable", "satisfiable_mean", "satisfiable_mean_error") * differs
+    counts = ("unsatisfiable", "unfinished", "half_width")
     return (
-        (*parameters, "m", "samples", "mean", "error", *satisfiable, "bethe", "sigmas_from_bethe", "regime"),
-        (*parameters, "first_moment", "sigmas_from_first_moment", "unsatisfiable", "unfinished", "half_width"),
+        (*parameters, "m", "samples", "method", "mean", "error", *satisfiable, "bethe", "sigmas_from_bethe", "regime"),
+        (*parameters, "first_moment", "sigmas_from_first_moment", "over_bp", "over_bp_error", *counts),
     )
 
 
-EXPERIMENT = Experiment("verify", measure_entropy, _summarise, _tables, _fits, same_formula)
+EXPERIMENT = Experiment("verify", measure_entropy, _summarise, _tables, _fits, same_formula, ADDED)
 
 
 def verify(
@@ -154,18 +185,21 @@ def verify(
     tolerance: float | None = None,
     **options: Unpack[RunOptions],
 ) -> Report:
-    """Count random formulas, and compare the mean of log Z / n with the Bethe entropy.
+    """Measure log Z of random formulas, and compare the mean of log Z / n with the Bethe entropy.
 
     ``mean`` is that of log(max(Z, 1)) / n. The distances and the fit use ``satisfiable_mean``, which has the same
-    limit and nears it sooner. A formula that elimination cannot do in ``max_operations`` (1e11) is ``unfinished``:
-    it is bracketed, and half the interval's width goes into the errors. ``method="bracket"`` brackets all, to
-    ``tolerance`` (1e-5). By default ``n`` takes four sizes that are quick to count. See `RunOptions` for the other
-    keywords.
+    limit and nears it sooner. A formula that takes more than ``max_operations`` (1e11) to count is bracketed where that
+    is narrow, and otherwise estimated; half its interval's width goes into the errors. The methods "bracket" and
+    "estimate" treat all formulas so, to a ``tolerance`` of 1e-5 and 1e-4. By default ``n`` takes four sizes that are
+    quick to count. See `RunOptions` for the other keywords.
     """
-    points = counting_points(k, d, n, beta, 4)
+    points = counting_points(k, d, n, beta)
     for point in points:
         Model.checked(point["d"], point["k"])
-    samples = min(_DEFAULT_SAMPLES, max(10, _DEFAULT_VARIABLES // max(point["n"] for point in points)))
-    return run(
-        EXPERIMENT, points, counting_options(points, fixed_m, method, max_operations, tolerance), samples, **options
+    settings, largest = (
+        counting_options(points, fixed_m, method, max_operations, tolerance),
+        max(point["n"] for point in points),
     )
+    costly = any_estimated(points, settings)
+    most, variables = (_MOST_ESTIMATED, _ESTIMATED_VARIABLES) if costly else (_DEFAULT_SAMPLES, _DEFAULT_VARIABLES)
+    return run(EXPERIMENT, points, settings, min(most, max(_FEWEST_SAMPLES, variables // largest)), costly, **options)

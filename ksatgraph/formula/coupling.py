@@ -1,6 +1,7 @@
 """The coupling CPL1-CPL3 of section 2.2."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,23 +20,33 @@ class Coupled:
     with_variable: FactorGraph
 
 
-def base_formula(n: int, d: float, k: int, seed: Seed) -> FactorGraph:
-    """CPL1: a Poisson number of clauses with mean ``d (n - k + 1) / k``."""
+class Extension(NamedTuple):
+    """CPL2's ``clauses``, and CPL3's clauses ``around`` the new variable, as rows of literals."""
+
+    clauses: np.ndarray
+    around: np.ndarray
+
+
+def base_formula(n: int, d: float, k: int, seed: Seed, fixed_m: bool = False) -> FactorGraph:
+    """CPL1: a Poisson number of clauses with mean ``d (n - k + 1) / k``, or with ``fixed_m`` that mean rounded."""
     check_size(n, k, real("d", d) * n / max(k, 1))
-    return random_formula(n, d * (n - k + 1) / n, k, seed=seed)
+    return random_formula(n, d * (n - k + 1) / n, k, fixed_m=fixed_m, seed=seed)
 
 
-def extend(base: FactorGraph, d: float, k: int, rng: np.random.Generator) -> Coupled:
-    """CPL2 and CPL3."""
-    n, old = base.n, base.arrays.literals
-    clauses = random_formula(n, k=k, m=rng.poisson(d * (k - 1) / k), seed=rng).arrays.literals
+def draw_extension(n: int, d: float, k: int, rng: np.random.Generator) -> Extension:
+    clauses = random_formula(n, k=k, m=rng.poisson(d * (k - 1) / k), seed=rng).arrays.literals.reshape(-1, k)
     others = random_formula(n, k=k - 1, m=rng.poisson(d), seed=rng).arrays.literals.reshape(-1, k - 1)
-    around = np.column_stack([others, np.where(rng.random(len(others)) < 0.5, n + 1, -n - 1).astype(np.int32)])
-    with_clauses = FactorGraph(uniform_width(n, k, np.concatenate([old, clauses])))
-    return Coupled(base, with_clauses, FactorGraph(uniform_width(n + 1, k, np.concatenate([old, around.ravel()]))))
+    new = np.where(rng.random(len(others)) < 0.5, n + 1, -n - 1).astype(np.int32)
+    return Extension(clauses, np.column_stack([others, new]))
+
+
+def extended(base: FactorGraph, rows: np.ndarray, n: int) -> FactorGraph:
+    return FactorGraph(uniform_width(n, rows.shape[1], np.concatenate([base.arrays.literals, rows.ravel()])))
 
 
 def coupled_formulas(n: int, d: float, k: int = 3, *, seed: Seed = None) -> Coupled:
     """Draw the three formulas. The second has the law of ``n`` variables, the third of ``n + 1`` (Fact 2.4)."""
     rng = generator(seed)
-    return extend(base_formula(n, d, k, rng), d, k, rng)
+    base = base_formula(n, d, k, rng)
+    clauses, around = draw_extension(base.n, d, k, rng)
+    return Coupled(base, extended(base, clauses, base.n), extended(base, around, base.n + 1))

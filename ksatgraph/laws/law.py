@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ksatgraph._support.errors import InputError
+from ksatgraph._support.errors import InputError, whole
+from ksatgraph._support.seeds import Seed, generator
 
+MAX_SAMPLES = 100_000_000
 _NEGLIGIBLE = 1e-12
 
 
@@ -55,6 +57,11 @@ class Law:
     def cdf(self, x: ArrayLike) -> np.ndarray:
         """The probability of a value of at most ``x``."""
         return np.r_[0, np.cumsum(self.weights)][np.searchsorted(self.points, np.asarray(x), side="right")]
+
+    def sample(self, size: int, *, seed: Seed = None) -> np.ndarray:
+        """Independent values."""
+        weights = np.maximum(self.weights, 0)
+        return generator(seed).choice(self.points, whole("size", size, 0, MAX_SAMPLES), p=weights / weights.sum())
 
     def transformed(self, increasing: Callable[[np.ndarray], np.ndarray]) -> "Law":
         """The law of an increasing function of the value."""

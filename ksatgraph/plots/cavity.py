@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 from scipy.interpolate import PchipInterpolator
 
 from ksatgraph.cavity.bethe import BetheEntropy, bethe_entropy
+from ksatgraph.cavity.regime import regime_ends
 from ksatgraph.cavity.thresholds import Thresholds, thresholds
 from ksatgraph.cavity.uniqueness import BoundaryGap, UniquenessThreshold, boundary_gap, uniqueness_threshold
 from ksatgraph.laws.law import Law
 from ksatgraph.plots.curves import traced
-from ksatgraph.plots.style import GREY, colour, finish, label, panels, points
+from ksatgraph.plots.style import GREEN, GREY, SKY, YELLOW, colour, finish, label, panels, points
 
 _MARKS = (
     ("d_ms", r"$d_\mathrm{MS}$", ":"),
@@ -23,6 +24,7 @@ _MARKS = (
     ("d_pure", r"$d_\mathrm{pure}$", "-."),
 )
 _MOST_BRANCHES = 4
+_SHADES = {"proved": GREEN, "unique by numerics": SKY, "predicted": YELLOW, "upper bound": GREY}
 
 
 def draw_law(axes: Any, law: Law, edges: np.ndarray, position: int, name: str | None = None) -> None:
@@ -30,6 +32,17 @@ def draw_law(axes: Any, law: Law, edges: np.ndarray, position: int, name: str | 
     masses, _ = np.histogram(np.clip(law.points, edges[0], edges[-1]), edges, weights=law.weights)
     axes.stairs(np.maximum(masses, 1e-12), edges, color=colour(position), label=name)
     axes.set(yscale="log", ylim=(1e-6, 1), ylabel=f"probability of a bin of width {edges[1] - edges[0]:.2g}")
+
+
+def shade_regimes(axes: Any, k: int, named: bool) -> None:
+    """Behind what is drawn against d, for hard clauses."""
+    (left, right), start = axes.get_xlim(), 0.0
+    for name, end in regime_ends(k).items():
+        if start < right and end > left:
+            style = {"color": _SHADES[name], "alpha": 0.14, "linewidth": 0, "label": name if named else None}
+            axes.axvspan(max(start, left), min(end, right), zorder=0, **style)
+        start = end
+    axes.set_xlim(left, right)
 
 
 def plot_fixed_points(results: Sequence[BetheEntropy]) -> Figure:

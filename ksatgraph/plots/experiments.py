@@ -15,6 +15,7 @@ from ksatgraph.experiments.experiment import Report
 from ksatgraph.experiments.limits import bethe_limit
 from ksatgraph.formula.ensembles import rounded_clauses
 from ksatgraph.ising.block_theory import sbm_optimum
+from ksatgraph.plots.cavity import shade_regimes
 from ksatgraph.plots.curves import traced
 from ksatgraph.plots.style import GREY, colour, finish, label, panels, points
 
@@ -135,21 +136,39 @@ def _verify(report: Report) -> Figure:
                 linewidth=1,
                 label=None if position else "fit B + c/n",
             )
+    if swept == "d" and len({row["k"] for row in rows}) == 1 and "beta" not in rows[0]:
+        if rows[0]["k"] > 2:
+            _theory(whole, rows, swept, _bethe("second_moment"), linestyle=":", color=GREY, label="second moment bound")
+        for axes in (whole, detail):
+            shade_regimes(axes, rows[0]["k"], axes is whole)
     detail.axhline(0, color=GREY)
     whole.ticklabel_format(axis="y", useOffset=False)
     detail.ticklabel_format(axis="y", scilimits=(-3, 3), useMathText=True)
-    figure.suptitle("Random formulas against the Bethe entropy; bars are one standard error")
+    figure.suptitle("Random formulas against the Bethe entropy; bars are one error")
     return figure
 
 
+def _ratio_law(axes: Any, row: Row, side: str, name: str) -> None:
+    edges, shares, errors = (np.array(row[f"{side}_{part}"]) for part in ("edges", "law", "law_errors"))
+    axes.stairs(row[f"{side}_population_law"], edges, color=GREY, label="population dynamics")
+    middles, seen = (edges[1:] + edges[:-1]) / 2, shares > 0
+    text = label(row, ("k", "d", "beta", "n"))
+    axes.errorbar(middles[seen], shares[seen], np.nan_to_num(errors[seen]), label=text, **points(0))
+    axes.set(xlabel=f"log-ratio of {name}", ylabel="share in the bin, or beyond an outer one", yscale="log")
+
+
 def _coupling(report: Report) -> Figure:
-    figure, (clause, variable, tails, bounds, products, moments) = panels(6)
-    _against(clause, report.rows, "n", "clause_term", "mean log-ratio of CPL2", _bethe("clause_term"), "clause_error")
-    _against(
-        variable, report.rows, "n", "variable_term", "mean log-ratio of CPL3", _bethe("variable_term"), "variable_error"
-    )
+    figure, (*upper, tails, bounds, products, moments) = panels(8, 4)
     last, columns, swept = report.rows[-1], report.samples[-1], _swept(report.rows, "n")
     for position, (side, name) in enumerate((("clause", "CPL2"), ("variable", "CPL3"))):
+        term, law = upper[2 * position : 2 * position + 2]
+        _against(
+            term, report.rows, "n", f"{side}_term", f"mean log-ratio of {name}", _bethe(f"{side}_term"), f"{side}_error"
+        )
+        values, errors = (_column(report.rows, f"{side}_population{ending}") for ending in ("", "_error"))
+        style = points(0) | {"color": GREY, "marker": "x", "label": "population dynamics"}
+        term.errorbar(_column(report.rows, swept), values, np.nan_to_num(errors), **style)
+        _ratio_law(law, last, side, name)
         _lists(tails, [last], last["tail_points"], f"{side}_tail", suffix=f", {name}", first=position)
         ratio, bound, product = (columns[f"{side}_first_{part}"][:_SCATTERED] for part in ("ratio", "bound", "product"))
         style = {"color": colour(position), "marker": points(position)["marker"], "s": 8, "alpha": 0.4, "label": name}

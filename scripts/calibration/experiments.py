@@ -33,7 +33,13 @@ def _numbers(experiment: str, row: dict[str, Any], truth: dict[str, Any], settin
     for key, error in row.items():
         stem = key.rpartition("_")[0]
         name = _HEADLINES.get(experiment) if key == "error" else stem if stem in row else f"{stem}_term"
-        if key.endswith("error") and name and name != "bethe" and not math.isnan(truth[name]):
+        if (
+            key.endswith("error")
+            and name
+            and name != "bethe"
+            and "population" not in name
+            and not math.isnan(truth[name])
+        ):
             yield Trial(name, row[name], error, truth[name], setting)
         elif key.endswith("_errors"):
             for position, numbers in enumerate(zip(row[stem], error, truth[stem], strict=True)):
@@ -106,6 +112,22 @@ def _exhaustive(k: int, n: int, m: int) -> Case:
     return Case("verify", f"k={k} n={n} m={m}", True, trials, quick=True)
 
 
+def _against_counts(**given: Any) -> Case:
+    """The coupling by chains, against the exact ratios of the same formulas and extensions."""
+
+    def trials(effort: float) -> Iterator[Trial]:
+        exact, chained = (
+            ks.coupling(**given, **method, samples=500, extensions=40, seed=1)
+            for method in ({"method": "counting"}, {"method": "estimate", "tolerance": 1e-2})
+        )
+        for first in range(0, 500, 5):
+            block = {name: values[first : first + 5] for name, values in chained.samples[0].items()}
+            row = EXPERIMENTS["coupling"].summarise(given | {"k": 3} | chained.options, block)
+            yield from _numbers("coupling", row, exact.rows[0], "samples=5")
+
+    return Case("coupling", in_words(given | {"method": "estimate"}), True, trials)
+
+
 def _own_measurements(formula: ks.FactorGraph) -> dict[str, float]:
     largest = max(map(len, nx.connected_components(formula)))
     return {"clauses": formula.m, "crowded": formula.m > 15, "largest": largest / formula.n, "skewed": 1.25**formula.m}
@@ -131,6 +153,8 @@ CASES = [
     _case(ks.verify, 30_000, (*FEW, 100), d=4.5, n=(12, 24), beta=1),
     _case(ks.verify, 30_000, (*FEW, 100), k=6, d=2, n=24, fixed_m=True),
     _case(ks.verify, 2000, (2, 5), d=1.3, n=3500, method="bracket", tolerance=1e-4),
+    _case(ks.verify, 4000, (2, 5, 10), d=6, n=60, beta=3, method="estimate", tolerance=1e-2),
+    _case(ks.verify, 4000, (2, 5, 20), d=7.5, n=70),
     _targeted(6e-4, k=2, d=1.4, n=100),
     _targeted(1e-4, d=1.3, n=30),
     _long_fit(3000, k=2, d=1.8, n=(25, 50, 100, 200)),
@@ -141,6 +165,9 @@ CASES = [
     _case(ks.fluctuations, 150_000, (10, 100, 500), d=0.01, n=30),
     _case(ks.fluctuations, 100_000, (10, 100, 400), k=2, d=1.6, n=40, beta=30),
     _case(ks.fluctuations, 50_000, (30, 200), d=11, n=16),
+    _case(ks.fluctuations, 4000, (10, 30), d=7.5, n=70, fixed_m=True),
+    _case(ks.coupling, 4000, (2, 5, 30), d=3, n=16, extensions=4, beta=2, fixed_m=True),
+    _against_counts(d=6, n=30),
     _case(ks.coupling, 50_000, (5, 30, 200), k=2, d=1.4, n=60, extensions=4),
     _case(ks.coupling, 10_000, (2, 5, 30), True, d=1.3, n=24, extensions=2),
     _case(ks.coupling, 6000, (2, 5, 20), k=2, d=1.9, n=30, extensions=32),

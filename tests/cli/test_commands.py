@@ -280,3 +280,20 @@ def test_recover_says_what_it_read_and_finds_generated_groups(run):
         pytest.approx(1, abs=0.02),
     )
     assert "skipped: line 1 (the header)" in run("sbm recover g -o -")[2]
+
+
+def test_estimate_labels_what_is_approximate_and_withholds_what_has_not_converged(run):
+    status, fields, _ = run("estimate f.cnf --tolerance 1e-2 --marginals --samples 2 --seed 1 --json")
+    assert (status, fields["converged"], len(fields["marginal_errors"]), len(fields["approximate_samples"])) == (
+        0,
+        True,
+        7,
+        2,
+    )
+    assert fields["lower"] < math.log(ks.count_models(ks.read_dimacs("f.cnf"))) < fields["log_z"] + 3 * fields["error"]
+    assert run("estimate f.cnf --tolerance 1e-2 --marginals --samples 2")[1].count("approximate") == 9
+    ks.write_dimacs(ks.random_formula(1500, 12.3, seed=1), "glass.cnf")
+    status, output, errors = run("estimate glass.cnf --max-sweeps 100")
+    assert (status, "log_z" in output, "lower" in output, "not in equilibrium" in errors) == (0, False, True, True)
+    assert run("estimate glass.cnf --max-sweeps 100 --json")[1]["log_z"] is None
+    assert "estimate gives log Z" in run("count glass.cnf --method elimination")[2]

@@ -26,6 +26,7 @@ MODES = {
     "count": ["r.cnf", "r.cnf --log", "r.cnf --plan", "r.cnf --marginals"],
     "sample": ["r.cnf --seed 1"],
     "bracket": ["large.cnf --tolerance 1e-4"],
+    "estimate": ["r.cnf --tolerance 8e-5 --seed 1"],
     "bp": ["r.cnf"],
     "pure": ["r.cnf", "r.cnf -o -"],
     "pulp": ["r.cnf --literals=1"],
@@ -38,13 +39,16 @@ MODES = {
         "-d 1 -n 30 --method bracket --samples 4 --seed 1 --workers 1",
         "-d 1 -n 3500 --max-operations 0 --samples 2 --seed 1 --workers 1",
     ],
-    "coupling": [f"-d 1 -n 9 --extensions 1 {RUN}"],
+    "coupling": [
+        f"-d 1 -n 9 --extensions 1 {RUN}",
+        "-d 1 -n 900 --extensions 1 --method estimate --samples 1 --seed 1 --workers 1",
+    ],
     "marginal-law": [f"-d 1 -n 9 {RUN}"],
     "closures": [f"-d 1 -n 9 {RUN}", f"-d 1 --depth 2 {RUN}"],
     "pure-core": [f"-d 1 -n 9 {RUN}"],
     "local-limit": [f"-d 0.2 -n 4 {RUN}"],
     "tree-gap": [f"-d 1 --depth 2 {RUN}"],
-    "fluctuations": [f"-d 1 -n 9 {RUN}"],
+    "fluctuations": [f"-d 1 -n 9 {RUN}", "-d 1 -n 60 --method bracket --samples 10 --seed 1 --workers 1"],
     "report": ["stored"],
     "broadcast": ["--degree poisson:3 --delta 0.1 --depth 2", f"--degree poisson:3 --delta 0.1 --depth 2 {POPULATION}"],
     "sbm theory": ["-a 5 -b 1 --survey bec:0.5"],
@@ -76,11 +80,14 @@ VALUES = {
     "sample --method": "enumeration", "verify --method": "bracket", "sbm generate --side": "side",
     "broadcast --tolerance": 1e-9, "--affinity": "9,1/1,2", "--sizes": "3,1", "--groups": 3, "--format": "bipartite",
     "--columns": "1,2,3", "--skip": 1, "--label-columns": "1,3", "--label-skip": 9,
+    "--confidence": 0.5, "--max-sweeps": 100, "coupling --method": "counting", "fluctuations --method": "bracket",
 }  # fmt: skip
 
 # These matter only on some inputs, so one mode must show their effect, and the others may not.
 CONDITIONAL = {
     "count --memory", "count --timeout", "verify --max-operations", "verify --target-error", "verify --tolerance",
+    "coupling --method", "coupling --tolerance", "coupling --target-error",
+    "fluctuations --tolerance", "fluctuations --target-error",
     "sbm recover --exact-names", "sbm recover --degree-correction", "sbm recover --no-degree-correction",
 }  # fmt: skip
 
@@ -201,7 +208,7 @@ def test_every_option_that_the_library_advises_is_shown_only_by_commands_that_ha
         "count hard.cnf",
         "bp projected.cnf",
         "sample hopeless.cnf",
-        "coupling -n 9000 --workers 1",
+        "coupling -n 9000 --method counting --workers 1",
         "marginal-law -n 9000 --workers 1",
     ]
     lines += [f"{start} --method enumeration" for start in ("count f.cnf", "sample f.cnf", "verify -n 9 --workers 1")]

@@ -78,7 +78,9 @@ def test_fluctuations_are_those_of_the_satisfiable_formulas():
 
 
 def test_a_row_that_resolves_nothing_says_so_and_is_not_fitted():
-    report = ks.verify(d=9, n=(12, 16, 200), max_operations=1e6, tolerance=0.1, samples=3, fixed_m=True, **HERE)
+    report = ks.verify(
+        d=9, n=(12, 16, 200), method="elimination", max_operations=1e6, tolerance=0.1, samples=3, fixed_m=True, **HERE
+    )
     assert [row["resolved"] for row in report.rows] == [True, True, False]
     assert math.isnan(report.rows[2]["sigmas_from_bethe"])
     assert report.fits[0]["degrees_of_freedom"] == 0
@@ -101,9 +103,9 @@ def test_an_error_that_could_not_cover_is_withheld_with_its_reason(experiment, o
     assert reason in row["note"]
 
 
-def test_dense_formulas_are_counted_by_branching_and_past_its_reach_bracketed():
+def test_dense_formulas_are_counted_by_branching_and_past_its_reach_estimated():
     options = {"d": 9, "n": [80, 170], "fixed_m": True, "tolerance": 0.1, "samples": 1}
-    assert [row["unfinished"] for row in ks.verify(**options, **HERE).rows] == [0, 1]
+    assert [row["method"] for row in ks.verify(**options, **HERE).rows] == ["counting", "estimate"]
 
 
 def test_soft_counts_agree_with_the_soft_entropy():

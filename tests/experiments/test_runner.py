@@ -131,7 +131,7 @@ def test_a_stored_run_that_a_spreadsheet_saved_reports_the_same(tmp_path, resave
     ("name", "damage", "cause"),
     [
         ("run.json", lambda text: text[:40], "not the description"),
-        ("run.json", lambda text: text.replace('"format": 1', '"format": 3'), "has format 3"),
+        ("run.json", lambda text: text.replace('"format": 1', '"format": 4'), "has format 4"),
         ("samples.csv", lambda text: text + text.splitlines()[1] + "\n", "twice"),
         ("samples.csv", lambda text: text + "3,1.3\n", "line 12: 2 cells"),
         ("samples.csv", lambda text: text.replace(",20,", ",21,"), "no sample of the run"),
@@ -264,8 +264,24 @@ def test_a_released_run_of_every_experiment_opens_whole_and_extends(tmp_path, na
     assert table.loc[:, "sample":].iloc[:, 1:].to_dict("list") == {key: own.tolist() for key, own in columns.items()}
     experiment, options = CALLS[name]
     assert experiment(**options, samples=5, out=tmp_path, workers=1).finished
-    assert (tmp_path / "samples.csv").read_text().startswith(before)
-    assert (json.loads((tmp_path / "run.json").read_text())["format"], ks.report(tmp_path).rows[0]["samples"]) == (2, 5)
+    after = (tmp_path / "samples.csv").read_text().splitlines()
+    assert all(f"{new},".startswith(f"{old},") for old, new in zip(before.splitlines(), after, strict=False))
+    assert (json.loads((tmp_path / "run.json").read_text())["format"], ks.report(tmp_path).rows[0]["samples"]) == (3, 5)
+
+
+def test_an_older_run_gains_columns_only_once_it_is_accepted_and_survives_a_kill_between_its_files(tmp_path):
+    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
+    samples, original = tmp_path / "samples.csv", (FIXTURE / "samples.csv").read_text()
+    samples.write_text(changed := original.replace("\n3,1.3,20,0,", "\n3,1.3,20,0,9"))
+    with pytest.raises(ks.InputError, match="another run"):
+        ks.verify(n=(20, 30), samples=8, out=tmp_path, workers=1)
+    assert samples.read_text() == changed != original
+    samples.write_text(original)
+    ks.verify(n=(20, 30), samples=5, out=tmp_path, workers=1)
+    shutil.copy(FIXTURE / "run.json", tmp_path)
+    assert ks.report(tmp_path).rows[0]["samples"] == 5
+    columns = ks.verify(n=(20, 30), samples=8, out=tmp_path, workers=1).samples[0]
+    assert np.isnan(columns["bp"]).tolist() == [True] * 5 + [False] * 3
 
 
 THRESHOLD = 14

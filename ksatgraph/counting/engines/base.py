@@ -106,7 +106,7 @@ class Priced(Engine):
             duration = format_duration(plan.seconds / self.budget.workers)
             cost = f"{width}would take about {duration}, which only a --timeout that long allows"
         raise OutOfReach(
-            f"out of reach: {plan.method} {cost}; bracket gives certain bounds on log Z, "
+            f"out of reach: {plan.method} {cost}; estimate gives log Z with an error, bracket certain bounds, "
             "and --method search tries Ganak, which  pip install pyganak  adds"
         )
 

@@ -11,6 +11,9 @@ from ksatgraph.algorithms.residual import Residual
 from ksatgraph.counting.engines.base import Engine, log_of_count
 
 MAX_MODELS = 100_000
+MAX_TRIED_CLAUSES = 500_000
+"""Loading more into pysat takes seconds, which a mere trial is not worth."""
+
 _MAX_ENTRIES = 50_000_000
 _PROPAGATIONS_PER_CALL = 100_000
 _SECONDS_PER_CALL = 0.02
@@ -50,6 +53,14 @@ class Enumeration(Engine):
                 self._models.append(model > 0)
                 self._solver.add_clause((-model[self._shown]).tolist())
         return self._complete
+
+    def another(self, allowance: float, phases: np.ndarray, one_of: np.ndarray | None = None) -> np.ndarray | None:
+        """A further model, if one is found in time, that leans to some literals. From now on each has ``one_of``."""
+        if one_of is not None:
+            self._solver.add_clause(one_of.tolist())
+        self._solver.set_phases(phases.tolist())
+        self.attempt(allowance, found := len(self._models))
+        return self._models[found] if len(self._models) > found else None
 
     def count(self) -> int:
         most = min(MAX_MODELS, _MAX_ENTRIES // max(1, self.residual.clauses.n))

@@ -1,0 +1,149 @@
+"""Marginals, samples and the chances of other events, from the chains at the bottom of their schedule."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ksatgraph._support.jit import kernel
+from ksatgraph._support.threads import thread_map
+from ksatgraph.counting.chains.block import Block, Machine
+from ksatgraph.counting.chains.coins import LANES
+from ksatgraph.graphs.adjacency import starts_of
+
+_LOOKS, _SHORTEST_PAUSE = 16, 4
+# Chains without weights keep a little of their lag. At n = 2,000 and d = 10.5 it is half as large as the noise.
+_UNWEIGHTED_WIDENING = 1.3
+# More chains than these would take longer to read than they took to run.
+_MOST_READ_BLOCKS, _FEWEST_CARRYING = 256, 1000
+
+
+def unpacked(values: np.ndarray) -> np.ndarray:
+    """From a bit for each chain to a byte."""
+    return np.unpackbits(values, axis=-1, bitorder="little")
+
+
+@kernel
+def _add_moments(counts: np.ndarray, shares: np.ndarray, moments: np.ndarray) -> None:
+    """For each variable, the sums over chains of ``share * count``, ``share^2 * count`` and ``(share * count)^2``."""
+    for variable in range(len(counts)):
+        for chain, share in enumerate(shares):
+            term = share * counts[variable, chain]
+            moments[0, variable] += term
+            moments[1, variable] += share * term
+            moments[2, variable] += term * term
+
+
+@kernel
+def _add_mean_weights(
+    values: np.ndarray, shares: np.ndarray, clauses: np.ndarray, starts: np.ndarray, q: float, totals: np.ndarray
+) -> None:
+    violated, weights = np.empty(LANES, np.uint8), np.empty(LANES)
+    for group in range(len(totals)):
+        weights[:] = shares
+        for clause in clauses[starts[group] : starts[group + 1]]:
+            violated[:] = 1
+            for literal in clause:
+                own, positive = values[abs(literal) - 1], np.uint8(literal > 0)
+                for chain in range(LANES):
+                    violated[chain] &= own[chain] ^ positive
+            for chain in range(LANES):
+                weights[chain] *= q if violated[chain] else 1.0
+        totals[group] += weights.sum()
+
+
+@dataclass(frozen=True)
+class Population:
+    """``shares`` has a row for each block, and adds up to 1. Unless ``weighted``, all but the zeros are equal.
+
+    Reading moves the chains on, which keeps their law.
+    """
+
+    machine: Machine
+    blocks: list[Block]
+    shares: np.ndarray
+    sweeps: int
+    weighted: bool
+
+    def _pause(self, looks: int) -> int:
+        """All looks together take half as many sweeps as the descent did."""
+        return max(_SHORTEST_PAUSE, self.sweeps // (2 * looks))
+
+    def looks(self, block: Block, variables: np.ndarray | slice, count: int) -> Iterator[np.ndarray]:
+        """A block's `Block.values`, time after time."""
+        for _ in range(count):
+            block.hold(self._pause(count))
+            yield block.values(variables)
+
+    def thinned(self, most: int = _MOST_READ_BLOCKS) -> "Population":
+        """At least so many blocks, and enough that the weight still rests on many chains."""
+        most = max(most, math.ceil(len(self.blocks) * _FEWEST_CARRYING * float(np.sum(self.shares**2))))
+        shares = self.shares[:most]
+        return replace(self, blocks=self.blocks[:most], shares=shares / shares.sum())
+
+    def unseen_literals(self) -> np.ndarray:
+        """Those that are false in every chain that counts."""
+        seen = np.zeros((2, len(self.machine.arranged.rows)), bool)
+        for block, shares in zip(self.blocks, self.shares, strict=True):
+            values, counted = block.values(), np.packbits(shares > 0, bitorder="little")
+            seen |= [(values & counted).any(axis=1), (~values & counted).any(axis=1)]
+            if seen.all():
+                break
+        return np.r_[np.flatnonzero(~seen[0]) + 1, -np.flatnonzero(~seen[1]) - 1]
+
+    def marginals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each variable's chance of being true, and its standard error, from the scatter between chains.
+
+        Two chains that nobody has seen, on the other side throughout, are allowed for.
+        """
+        own, variables = self.thinned(), len(self.machine.arranged.rows)
+
+        def moments_of(number: int) -> np.ndarray:
+            counts, moments = np.zeros((variables, LANES), np.uint8), np.zeros((3, variables))
+            for values in own.looks(own.blocks[number], np.s_[:], _LOOKS):
+                counts += unpacked(values)
+            _add_moments(counts, own.shares[number] / _LOOKS, moments)
+            return moments
+
+        means, mixed, squares = np.sum(
+            thread_map(moments_of, range(len(own.blocks)), own.machine.block_workers), axis=0
+        )
+        concentration = float(np.sum(own.shares**2))
+        variances = squares - 2 * _LOOKS * means * mixed + means**2 * concentration
+        errors = np.sqrt(np.maximum(variances, 0) + 2 * concentration**2)
+        return np.clip(means, 0, 1), errors * (1 if self.weighted else _UNWEIGHTED_WIDENING)
+
+    def mean_weights(self, families: list[list[np.ndarray]], looks: int) -> list[np.ndarray]:
+        """For each group of further clauses, the factor by which it would change Z. A group is a table with a row of
+        literals for each clause, and the groups of a family have one width."""
+        tables = [np.concatenate(groups) for groups in families]
+        used = np.unique(np.abs(np.concatenate([table.ravel() for table in tables])))
+        tables = [(np.searchsorted(used, np.abs(table)) + 1) * np.sign(table) for table in tables]
+        starts = [starts_of(np.array([len(group) for group in groups])) for groups in families]
+        totals, q = [np.zeros(len(groups)) for groups in families], math.exp(-self.machine.beta)
+        for block, shares in zip(self.blocks, self.shares, strict=True):
+            for values in map(unpacked, self.looks(block, used - 1, looks)):
+                for table, own_starts, own_totals in zip(tables, starts, totals, strict=True):
+                    _add_mean_weights(values, shares / looks, table, own_starts, q, own_totals)
+        return totals
+
+    def sample(self, samples: int, rng: np.random.Generator) -> np.ndarray:
+        """Rows of truth values. Chains are drawn by their shares, and one drawn again gives a later state."""
+        shares = self.shares.ravel()
+        evenly = (np.arange(samples) + rng.random()) / samples * shares.sum()
+        chains = np.minimum(np.searchsorted(np.cumsum(shares), evenly, side="right"), np.flatnonzero(shares)[-1])
+        turns, places = np.arange(samples) - np.searchsorted(chains, chains), rng.permutation(samples)
+        models = np.empty((samples, len(self.machine.arranged.rows)), bool)
+        starts = np.searchsorted(chains, np.arange(len(self.blocks) + 1) * LANES)
+
+        def fill(number: int) -> None:
+            own = np.arange(starts[number], starts[number + 1])
+            count = int(turns[own].max(initial=-1)) + 1
+            for turn, values in enumerate(self.looks(self.blocks[number], np.s_[:], count)):
+                due = own[turns[own] == turn]
+                lanes = chains[due] % LANES
+                models[places[due]] = (values[:, lanes // 8] >> (lanes % 8).astype(np.uint8) & 1).T
+
+        thread_map(fill, range(len(self.blocks)), self.machine.block_workers)
+        return models
