@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 # The outside counters and circuit readers have wheels for some platforms only.
 if_built = $(BIN)/python -m pip install --quiet --only-binary :all: $(1) 2> /dev/null || echo "$(1) has no wheel here; going on without it"
 
-.PHONY: demo test lint calibrate reproduce benchmarks
+.PHONY: demo test lint calibrate certify reproduce benchmarks
 
 demo: $(VENV)/.installed
 	$(BIN)/ksatgraph verify --seed 1 --plot docs/figures/verify.png
@@ -22,6 +22,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 
 calibrate: $(VENV)/.installed
 	$(BIN)/python scripts/calibrate.py
+
+certify: $(VENV)/.installed
+	for file in ksatgraph/proofs/certificates/*.json; do $(BIN)/ksatgraph certify --check $$file || exit; done
 
 reproduce: $(VENV)/.installed
 	$(BIN)/python scripts/reproduce.py

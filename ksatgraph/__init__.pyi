@@ -27,6 +27,11 @@ from .cavity.typed import TypedOperator as TypedOperator
 from .cavity.typed import typed_contraction as typed_contraction
 from .cavity.uniqueness import boundary_gap as boundary_gap
 from .cavity.uniqueness import uniqueness_threshold as uniqueness_threshold
+from .certifying.certify import Decision as Decision
+from .certifying.certify import certify as certify
+from .certifying.certify import decide_uniqueness as decide_uniqueness
+from .certifying.checking import Certificate as Certificate
+from .certifying.checking import check_certificate as check_certificate
 from .counting.bounds.bracket import Bracket as Bracket
 from .counting.bounds.bracket import bracket as bracket
 from .counting.chains.estimate import Approximation as Approximation

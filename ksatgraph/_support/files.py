@@ -137,6 +137,11 @@ def writing(path: FilePath) -> Iterator[IO[bytes]]:
         raise failure("standard output" if path == "-" else path, error) from error
 
 
+def cache_folder() -> Path:
+    """The user's own, for what may be lost at the price of computing it again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ksatgraph"
+
+
 def figure_format(path: FilePath) -> str:
     """The format that a figure's suffix names."""
     if (suffix := Path(path).suffix.lower().removeprefix(".")) not in ("png", "pdf", "svg"):

@@ -68,7 +68,7 @@ class BetheEntropy:
 
     @cached_property
     def regime(self) -> str:
-        """One of "proved", "unique by numerics", "predicted" and "upper bound"."""
+        """One of "proved", "certified", "unique by numerics", "predicted" and "upper bound"."""
         return regime_of(Model(self.k, self.d, self.beta))
 
     @cached_property

@@ -39,14 +39,17 @@ def regime_ends(k: int) -> dict[str, float]:
     """For hard clauses, the degree at which each regime ends, in their order. An empty regime is left out."""
     known = thresholds(k)
     unique = uniqueness_threshold(k).threshold if 2 < k <= MAX_THRESHOLD_K else 0.0
-    ends = {"proved": known.d_con, "unique by numerics": unique, "predicted": known.d_rsb, "upper bound": math.inf}
+    ends = {"proved": known.d_con, "certified": known.d_uniq_lower or 0.0, "unique by numerics": unique}
+    ends |= {"predicted": known.d_rsb, "upper bound": math.inf}
     return {name: end for name, end in ends.items() if name == "proved" or end > known.d_con}
 
 
 def regime_of(model: Model) -> str:
-    """Proved below d_con or under (2.31); then unique by numerics; predicted up to condensation; an upper bound."""
+    """Proved below d_con or under (2.31); then certified; unique by numerics; predicted; an upper bound."""
     if _proved(model):
         return "proved"
+    if model.beta == math.inf and model.d < (thresholds(model.k).d_uniq_lower or 0):
+        return "certified"
     if _unique(model):
         return "unique by numerics"
     return "predicted" if model.d < thresholds(model.k).d_rsb else "upper bound"

@@ -9,6 +9,7 @@ import numpy as np
 
 from ksatgraph._support.errors import whole
 from ksatgraph.cavity.model import Model, check_k
+from ksatgraph.proofs.known import proved_interval
 
 # Predictions of statistical physics, as clause densities m/n. Satisfiability for k <= 5 is from the paper's
 # Table 1; the rest is from the Handbook of Satisfiability (2021), Table 22.1. For k = 2 both are a theorem.
@@ -49,7 +50,11 @@ def contraction_constant(d: float, k: int) -> float:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """A column of Table 1. ``d_rsb`` (condensation) and ``d_sat`` are what ``d_sat_source`` says."""
+    """A column of Table 1. ``d_rsb`` (condensation) and ``d_sat`` are what ``d_sat_source`` says.
+
+    The Gibbs uniqueness threshold is proved to lie from ``d_uniq_lower`` to ``d_uniq_upper``. They are None for a k
+    that has no certificate.
+    """
 
     k: int
     d_giant: float
@@ -59,6 +64,8 @@ class Thresholds:
     d_rsb: float
     d_sat: float
     d_sat_source: str
+    d_uniq_lower: float | None = None
+    d_uniq_upper: float | None = None
 
 
 @functools.cache
@@ -77,7 +84,7 @@ def thresholds(k: int) -> Thresholds:
     d_sat = k * _SATISFIABILITY.get(k, 2**k * math.log(2) - (1 + math.log(2)) / 2)
     d_rsb = k * _CONDENSATION.get(k, (2**k - 2) * math.log(2))
     source = "theorem" if k == 2 else "prediction" if k in _SATISFIABILITY else "asymptotic prediction"
-    return Thresholds(k, 1 / (k - 1), d_ms, d_con, d_pure, d_rsb, d_sat, source)
+    return Thresholds(k, 1 / (k - 1), d_ms, d_con, d_pure, d_rsb, d_sat, source, *proved_interval(k) or ())
 
 
 def height_law(d: float, k: int, heights: int) -> np.ndarray:

@@ -104,6 +104,15 @@ class UniquenessThreshold:
     branch: np.ndarray = field(repr=False)
     status: str = "numerical, not proved"
 
+    @property
+    def d_uniq_lower(self) -> float | None:
+        """The lower end of the proved interval, for hard clauses and a k with a certificate."""
+        return thresholds(self.k).d_uniq_lower if self.beta == math.inf else None
+
+    @property
+    def d_uniq_upper(self) -> float | None:
+        return thresholds(self.k).d_uniq_upper if self.beta == math.inf else None
+
 
 class _Branch:
     """The fixed points of LL+ with a positive gap, as a function of that gap.

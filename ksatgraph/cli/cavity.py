@@ -112,7 +112,7 @@ def uniqueness(
             raise InputError("--depth, --contraction, --size and --method population go with -d")
         worker_count(settings["workers"])
         found = [ks.uniqueness_threshold(**model) for model in models]
-        names = "threshold", "error", "transition", "jump", "instability", "status"
+        names = "threshold", "error", "transition", "jump", "instability", "status", "d_uniq_lower", "d_uniq_upper"
         show(
             {"rows": [model | fields_of(result, *names) for model, result in zip(models, found, strict=True)]}, as_json
         )

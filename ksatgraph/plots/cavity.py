@@ -16,7 +16,7 @@ from ksatgraph.cavity.thresholds import Thresholds, thresholds
 from ksatgraph.cavity.uniqueness import BoundaryGap, UniquenessThreshold, boundary_gap, uniqueness_threshold
 from ksatgraph.laws.law import Law
 from ksatgraph.plots.curves import traced
-from ksatgraph.plots.style import GREEN, GREY, SKY, YELLOW, colour, finish, label, panels, points
+from ksatgraph.plots.style import BLUE, GREEN, GREY, PINK, YELLOW, colour, finish, label, panels, points
 
 _MARKS = (
     ("d_ms", r"$d_\mathrm{MS}$", ":"),
@@ -24,7 +24,7 @@ _MARKS = (
     ("d_pure", r"$d_\mathrm{pure}$", "-."),
 )
 _MOST_BRANCHES = 4
-_SHADES = {"proved": GREEN, "unique by numerics": SKY, "predicted": YELLOW, "upper bound": GREY}
+_SHADES = {"proved": GREEN, "certified": BLUE, "unique by numerics": PINK, "predicted": YELLOW, "upper bound": GREY}
 
 
 def draw_law(axes: Any, law: Law, edges: np.ndarray, position: int, name: str | None = None) -> None:
@@ -173,6 +173,8 @@ def plot_thresholds(rows: Sequence[Thresholds]) -> Figure:
             label=name + " (predicted)" * (name == "d_sat"),
             **_line(position),
         )
+    if proved := [(row.k, row.d_uniq_lower, row.d_uniq_upper) for row in rows if row.d_uniq_lower is not None]:
+        axes.vlines(*zip(*proved, strict=True), color="black", linewidth=7, label="d_uniq (proved interval)")
     axes.set(xlabel="clause width k", ylabel="mean degree d", yscale="log")
     axes.locator_params(axis="x", integer=True)
     return finish(figure)

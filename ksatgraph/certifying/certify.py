@@ -1,0 +1,116 @@
+"""`certify` and `decide_uniqueness`: search, and then check what was found."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+
+from ksatgraph._support.budget import Budget
+from ksatgraph._support.errors import InputError, LimitError, real, whole
+from ksatgraph.cavity.uniqueness import uniqueness_threshold
+from ksatgraph.certifying.checking import Certificate, checked, pausing
+from ksatgraph.certifying.jobs import Done, Job, Journal, run_tree
+from ksatgraph.certifying.search import Task, fill, find_witness, text_of
+from ksatgraph.proofs import claims
+from ksatgraph.proofs.claims import Interval, Node, Pause, Refused
+
+TIMEOUT = 60.0
+# The cost grows as the fourth power of one over the distance to the instability, and far more slowly near a jump.
+_BELOW_INSTABILITY, _BELOW_JUMP, _ABOVE = 0.95, 0.995, 1.015
+
+
+def _checked_k(k: int) -> int:
+    if k == 2:
+        raise InputError("for k = 2 the threshold is 2 by a theorem, and needs no certificate")
+    return whole("k", k, 3, claims.MAX_K)
+
+
+def _exactly(name: str, d: float) -> Fraction:
+    """The decimal that the float is printed as, to 24 places."""
+    return Fraction(text_of(Fraction(repr(real(name, d, 0, claims.MAX_DEGREE)))))
+
+
+def _filling(k: int, task: Task, pause: Pause) -> tuple[Node, list[Job]]:
+    node, parts = fill(k, task, pause)
+    return node, [partial(_filling, k, part, pause) for part in parts]
+
+
+def _assembled(done: Done) -> Node:
+    return done.result | ({"parts": list(map(_assembled, done.parts))} if done.parts else {})
+
+
+def certify(
+    k: int = 3,
+    *,
+    lower: float | None = None,
+    upper: float | None = None,
+    timeout: float | None = None,
+    workers: int | None = None,
+) -> Certificate:
+    """Find and check a proof that the Gibbs uniqueness threshold lies between ``lower`` and ``upper``.
+
+    By default they are 0.5% to 5% from the numerical threshold, which takes about a minute. A run that is killed, or
+    raises `LimitError` at its timeout, goes on from there when it is run again.
+    """
+    k, budget = _checked_k(k), Budget(timeout, None, workers)
+    found = uniqueness_threshold(k)
+    usual = math.floor(100 * min(_BELOW_JUMP * found.threshold, _BELOW_INSTABILITY * found.instability)) / 100
+    least = _exactly("lower", usual if lower is None else lower)
+    most = _exactly("upper", math.ceil(100 * _ABOVE * found.threshold) / 100 if upper is None else upper)
+    if not least < found.threshold < most:
+        raise InputError(f"lower and upper must lie on either side of the numerical threshold, {found.threshold:.5f}")
+    journal = Journal([k, str(least), str(most)])
+    with pausing("searching", budget) as pause:
+        both: list[Job] = [
+            partial(_filling, k, Task(Fraction(0), least), pause),
+            lambda: (find_witness(k, most, pause), []),
+        ]
+        unique, witness = map(_assembled, run_tree(lambda: (None, both), journal, budget).parts)
+    contents = {"kind": claims.KIND, "format": claims.FORMAT, "k": k, "lower": text_of(least), "upper": text_of(most)}
+    try:
+        certificate = checked(contents | {"unique": unique, "not_unique": witness}, budget)
+    except Refused as error:
+        journal.remove()
+        raise LimitError(f"the checker refuses what the search found: {error}") from error
+    journal.remove()
+    return certificate
+
+
+@dataclass(frozen=True)
+class Decision:
+    """``unique`` is proved either way, or None, and then ``note`` says why."""
+
+    k: int
+    d: float
+    unique: bool | None
+    note: str | None = None
+
+
+def _prove_unique(k: int, d: Fraction, pause: Pause) -> None:
+    """A single degree has a chain of nodes, and each is checked as soon as it is found."""
+    tasks, claim = [Task(d, d)], Interval(d, {})
+    while tasks:
+        node, tasks = fill(k, tasks[0], pause)
+        node |= {"parts": [{"to": node["to"]}]} if tasks else {}
+        for following in claims.check_interval(k, claim._replace(node=node), pause):
+            claim = following
+
+
+def decide_uniqueness(d: float, k: int = 3, *, timeout: float | None = TIMEOUT, workers: int | None = None) -> Decision:
+    """Prove that the tree has Gibbs uniqueness at one degree, or that it has not. It takes one core.
+
+    >>> decide_uniqueness(2.5).unique
+    True
+    """
+    k, exact, budget = _checked_k(k), _exactly("d", d), Budget(timeout, None, workers)
+    # The numerical threshold only chooses which proof to try.
+    unique = bool(d < uniqueness_threshold(k).threshold)
+    try:
+        with pausing("deciding", budget) as pause:
+            if unique:
+                _prove_unique(k, exact, pause)
+            else:
+                claims.check_witness(k, find_witness(k, exact, pause), pause)
+    except (LimitError, Refused) as error:
+        return Decision(k, float(d), None, str(error))
+    return Decision(k, float(d), unique)

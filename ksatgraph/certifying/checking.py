@@ -1,0 +1,110 @@
+"""Running the checker over a whole certificate. It imports nothing of the search."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from ksatgraph._support.budget import Budget
+from ksatgraph._support.errors import InputError, LimitError
+from ksatgraph._support.files import FilePath, display_name, read_text, writing
+from ksatgraph._support.progress import progress_bar
+from ksatgraph.cavity.thresholds import thresholds
+from ksatgraph.certifying.jobs import Job, Journal, run_tree
+from ksatgraph.proofs import known
+from ksatgraph.proofs.claims import Interval, Node, Pause, Refused, check_interval, check_witness, claims_of
+from ksatgraph.proofs.enclosure import Lattice
+
+MAX_BYTES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """It has been checked that every degree up to ``lower`` has Gibbs uniqueness, and that ``upper`` has not."""
+
+    k: int
+    lower: float
+    upper: float
+    contents: Node = field(repr=False)
+
+    def write(self, path: FilePath) -> None:
+        with writing(path) as file:
+            file.write(json.dumps(self.contents, separators=(",", ":")).encode() + b"\n")
+
+
+@contextmanager
+def _step(name: str) -> Iterator[None]:
+    """Whatever is malformed fails somewhere in the checker, and is refused like a false claim."""
+    try:
+        yield
+    except Refused as error:
+        raise Refused(f"{name}: {error}") from error
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise Refused(f"{name}: is damaged: {cause}") from error
+
+
+@contextmanager
+def pausing(doing: str, budget: Budget, total: int | None = None) -> Iterator[Pause]:
+    with progress_bar(doing, total) as bar:
+
+        def pause(lattice: Lattice) -> None:
+            budget.check()
+            bar.update(lattice.half)
+
+        yield pause
+
+
+def _points(node: Node) -> int:
+    """What `pausing` will count."""
+    own = sum(int(density) * int(reach) * int(count) for density, reach, count in node["steps"])
+    return own + sum(map(_points, node.get("parts", ())))
+
+
+def interval_job(k: int, claim: Interval, pause: Pause) -> tuple[None, list[Job]]:
+    with _step(f"uniqueness from d = {float(claim.least):.12g} to {claim.node['to']}"):
+        return None, [partial(interval_job, k, part, pause) for part in check_interval(k, claim, pause)]
+
+
+def witness_job(k: int, witness: Node, pause: Pause) -> tuple[None, list[Job]]:
+    with _step(f"non-uniqueness at d = {witness['degree']}"):
+        check_witness(k, witness, pause)
+    return None, []
+
+
+def checked(contents: Any, budget: Budget) -> Certificate:
+    k, unique, witness = claims_of(contents)
+    journal = Journal(contents)
+    with pausing("checking", budget, _points(unique.node) + _points(witness)) as pause:
+        both: list[Job] = [partial(interval_job, k, unique, pause), partial(witness_job, k, witness, pause)]
+        try:
+            run_tree(lambda: (None, both), journal, budget)
+        except Refused:
+            journal.remove()
+            raise
+    journal.remove()
+    certificate = Certificate(k, float(contents["lower"]), float(contents["upper"]), contents)
+    _remember(certificate)
+    return certificate
+
+
+def _remember(certificate: Certificate) -> None:
+    """For `thresholds`, if no certificate ships for this k and none that is kept is better at either end."""
+    path, (lower, upper) = known.path_of(certificate.k), known.proved_interval(certificate.k) or (0, float("inf"))
+    if path.parent != known.SHIPPED and certificate.lower >= lower and certificate.upper <= upper:
+        with suppress(OSError, InputError, LimitError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            certificate.write(path)
+        thresholds.cache_clear()
+
+
+def check_certificate(path: FilePath, *, timeout: float | None = None, workers: int | None = None) -> Certificate:
+    """Check a certificate file with exact integers and balls. Raises `InputError` with the step that fails.
+
+    A check that is killed, or raises `LimitError` at its timeout, goes on from there when it is run again.
+    """
+    budget, text = Budget(timeout, None, workers), read_text(path, MAX_BYTES)
+    with _step(display_name(path)):
+        return checked(json.loads(text), budget)

@@ -1,0 +1,64 @@
+"""``certify``."""
+
+from typing import Any
+
+import click
+
+import ksatgraph as ks
+from ksatgraph._support.errors import InputError, refuse_unused
+from ksatgraph._support.files import check_outputs
+from ksatgraph.cli import options
+from ksatgraph.cli.options import INTEGER, given
+from ksatgraph.cli.output import fields_of, show
+
+_VERDICTS = {True: "proved: Gibbs uniqueness holds", False: "proved: Gibbs uniqueness fails", None: "undecided"}
+
+
+def _decide(k: int, d: float, as_json: bool, **limits: Any) -> None:
+    result = ks.decide_uniqueness(d, k, **limits)
+    line = f"{_VERDICTS[result.unique]} at k = {k}, d = {d!r}" + (f"; {result.note}" if result.note else "")
+    show(fields_of(result, "k", "d", "unique", "note"), as_json, lambda: line)
+
+
+@options.command(
+    "certify -d 2.5\n  ksatgraph certify -k 5 --lower 3 --upper 7.5 -o k5.json\n  ksatgraph certify --check k5.json"
+)
+@click.option("-k", type=INTEGER, help="Clause width.  [default: 3]")
+@click.option("-d", type=float, help="Decide this one degree.")
+@click.option("--lower", type=float, help="Prove uniqueness up to here.  [default: 0.5% to 5% below the threshold]")
+@click.option("--upper", type=float, help="Prove that it fails here.  [default: 1.5% above the threshold]")
+@click.option("-o", "--output", metavar="FILE", help="Write the certificate.")
+@click.option("--check", metavar="FILE", help="Check this certificate.")
+@click.option("--timeout", type=float, help="Seconds; the same command then goes on.  [default: 60 with -d]")
+@options.together(options.workers, options.as_json)
+def certify(
+    k: int | None,
+    d: float | None,
+    lower: float | None,
+    upper: float | None,
+    output: str | None,
+    check: str | None,
+    as_json: bool,
+    **limits: Any,
+) -> None:
+    """Prove where Gibbs uniqueness ends, or check such a proof."""
+    making, limits = {"--lower": lower, "--upper": upper, "--output": output}, given(**limits)
+    if check is not None:
+        refuse_unused("with --check", **making, **{"-k": k, "-d": d})
+        result = ks.check_certificate(check, **limits)
+    elif d is not None:
+        refuse_unused("with -d", **making)
+        _decide(3 if k is None else k, d, as_json, **limits)
+        return
+    elif output == "-" and as_json:
+        raise InputError("with --json, the certificate needs a file")
+    else:
+        check_outputs([output])
+        result = ks.certify(**given(k=k, lower=lower, upper=upper), **limits)
+    if output is not None:
+        result.write(output)
+    if output != "-":
+        line = (
+            f"proved for k = {result.k}: Gibbs uniqueness holds up to d = {result.lower}, and fails at {result.upper}"
+        )
+        show(fields_of(result, "k", "lower", "upper"), as_json, lambda: line)
