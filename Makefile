@@ -24,7 +24,7 @@ calibrate: $(VENV)/.installed
 	$(BIN)/python scripts/calibrate.py
 
 certify: $(VENV)/.installed
-	for file in ksatgraph/proofs/certificates/*.json; do $(BIN)/ksatgraph certify --check $$file || exit; done
+	for file in ksatgraph/proofs/certificates/*.json; do XDG_CACHE_HOME=$$(mktemp -d) $(BIN)/ksatgraph certify --check $$file || exit; done
 
 reproduce: $(VENV)/.installed
 	$(BIN)/python scripts/reproduce.py

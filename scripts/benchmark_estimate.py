@@ -66,11 +66,12 @@ def by_approxmc(formula: ks.FactorGraph) -> float:
 
 
 def approxmc() -> list[Row]:
-    """One core each, and 60 s. Misses are in log Z itself, where it can be counted."""
+    """Processor time on one core each, up to 60 s. Misses are in log Z itself, where it can be counted."""
     rows = []
     for n, d in ((70, 6), (70, 9), (100, 6), (100, 9), (200, 6), (200, 9), (10_000, 6)):
         formula = ks.random_formula(n, d, fixed_m=True, seed=SEED)
-        theirs, (elapsed, result) = run_alone(partial(by_approxmc, formula)), timed(formula, workers=1)
+        theirs = run_alone(partial(by_approxmc, formula))
+        elapsed, result, _ = run_alone(partial(ks.estimate, formula, seed=SEED, workers=1))
         exact = ks.log_partition(formula) if n <= 100 else math.nan
         row = {"n": n, "d": d, "approxmc_s": theirs.seconds, "approxmc_miss": (theirs.answer or math.nan) - exact}
         rows.append(show(row | {"seconds": elapsed, "error": result.error, "miss": result.log_z - exact}))

@@ -26,8 +26,11 @@ def _checked_k(k: int) -> int:
 
 
 def _exactly(name: str, d: float) -> Fraction:
-    """The decimal that the float is printed as, to 24 places."""
-    return Fraction(text_of(Fraction(repr(real(name, d, 0, claims.MAX_DEGREE)))))
+    """The decimal that the float is printed as."""
+    exact = Fraction(repr(real(name, d, 0, claims.MAX_DEGREE)))
+    if Fraction(text_of(exact)) != exact:
+        raise InputError(f"{name} may have at most 24 decimal places")
+    return exact
 
 
 def _filling(k: int, task: Task, pause: Pause) -> tuple[Node, list[Job]]:
@@ -87,13 +90,14 @@ class Decision:
 
 
 def _prove_unique(k: int, d: Fraction, pause: Pause) -> None:
-    """A single degree has a chain of nodes, and each is checked as soon as it is found."""
-    tasks, claim = [Task(d, d)], Interval(d, {})
-    while tasks:
+    """A single degree has a chain of nodes. Each is checked as soon as it is found, until no claim is left."""
+    tasks, open_claims, end = [Task(d, d)], [Interval(d, {})], {"to": text_of(d)}
+    while open_claims:
+        claims.require(tasks, "the search has ended before the proof")
         node, tasks = fill(k, tasks[0], pause)
-        node |= {"parts": [{"to": node["to"]}]} if tasks else {}
-        for following in claims.check_interval(k, claim._replace(node=node), pause):
-            claim = following
+        node |= end | ({"parts": [end]} if tasks else {})
+        (claim,) = open_claims
+        open_claims = claims.check_interval(k, claim._replace(node=node), pause)
 
 
 def decide_uniqueness(d: float, k: int = 3, *, timeout: float | None = TIMEOUT, workers: int | None = None) -> Decision:
@@ -110,7 +114,7 @@ def decide_uniqueness(d: float, k: int = 3, *, timeout: float | None = TIMEOUT, 
             if unique:
                 _prove_unique(k, exact, pause)
             else:
-                claims.check_witness(k, find_witness(k, exact, pause), pause)
+                claims.check_witness(k, find_witness(k, exact, pause) | {"degree": text_of(exact)}, pause)
     except (LimitError, Refused) as error:
         return Decision(k, float(d), None, str(error))
     return Decision(k, float(d), unique)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from ksatgraph._support.progress import progress_bar
 from ksatgraph.cavity.thresholds import thresholds
 from ksatgraph.certifying.jobs import Job, Journal, run_tree
 from ksatgraph.proofs import known
-from ksatgraph.proofs.claims import Interval, Node, Pause, Refused, check_interval, check_witness, claims_of
+from ksatgraph.proofs.claims import Interval, Node, Pause, Refused, check_interval, check_witness, claims_of, require
 from ksatgraph.proofs.enclosure import Lattice
 
 MAX_BYTES = 100_000_000
@@ -41,7 +42,7 @@ def _step(name: str) -> Iterator[None]:
         yield
     except Refused as error:
         raise Refused(f"{name}: {error}") from error
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise Refused(f"{name}: is damaged: {cause}") from error
 
@@ -76,6 +77,8 @@ def witness_job(k: int, witness: Node, pause: Pause) -> tuple[None, list[Job]]:
 
 def checked(contents: Any, budget: Budget) -> Certificate:
     k, unique, witness = claims_of(contents)
+    for end in (contents["lower"], contents["upper"]):
+        require(Fraction(repr(float(end))) == Fraction(end), f"the end {end} has more digits than can be reported")
     journal = Journal(contents)
     with pausing("checking", budget, _points(unique.node) + _points(witness)) as pause:
         both: list[Job] = [partial(interval_job, k, unique, pause), partial(witness_job, k, witness, pause)]

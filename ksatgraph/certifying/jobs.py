@@ -74,10 +74,10 @@ def run_tree(first: Job, journal: Journal, budget: Budget) -> Done:
         return None, [((*place, part), own) for part, own in enumerate(following)]
 
     if journal.entries:
-        logging.getLogger("ksatgraph").info(f"resuming, with {len(journal.entries):,} steps from {journal.path}")
+        logging.getLogger("ksatgraph").warning(f"resuming, with {len(journal.entries):,} steps from {journal.path}")
     with budget.shared():
-        for _ in unfold(run, ((), first), budget.workers):
+        for _ in unfold(run, (Place(), first), budget.workers):
             pass
-    done = journal.finished(())
-    assert done is not None
+    if (done := journal.finished(())) is None:
+        raise RuntimeError("a job was left undone")
     return done

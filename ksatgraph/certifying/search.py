@@ -20,6 +20,9 @@ _SPACINGS_PER_INTERVAL, _COARSEST, _FINEST = 11, 16, 2**15
 _SHORTEST_REACH, _LONGEST_REACH = 5, 64
 # What is still to fall of the gap, as a share of its limit, when it pays to split, and when even a near miss is left.
 _STALLED, _SPENT = 0.2, 0.03
+# Just below a jump the law squeezes slowly past a large gap. A finer lattice pays only once it moves less than this
+# many spacings a step.
+_LARGE_GAP, _WIDE_SCALE, _SQUEEZING = 0.1, 4, 0.02
 _KNOTS, _FLOOR, _POWER_STEPS, _SAFE_RATE = 217, 0.02, 8, 0.9997
 # Padding raises a witness's gap by about 0.01, and its mean by 0.05.
 _WITNESS_DENSITY, _WITNESS_REACH, _LEAST_GAP, _SETTLED = 32, 40, 0.02, 0.003
@@ -36,8 +39,9 @@ class Rehearsal(Enclosure):
         return np.minimum(super().add(one, other, way), ONE)
 
 
-def gap_of(law: Upper) -> float:
-    points = np.arange(-law.lattice.half, law.lattice.half) / law.lattice.density
+def gap_of(law: Upper, scale: float = 1) -> float:
+    """On a larger scale it follows the tail."""
+    points = np.arange(-law.lattice.half, law.lattice.half) / (law.lattice.density * scale)
     return 0.5 - float(masses(law.cdf) @ expit(-points)) / ONE
 
 
@@ -103,7 +107,7 @@ def _density(task: Task) -> int:
     """A power of 2."""
     width = task.most - task.least
     wanted = 2 ** round(math.log2(_SPACINGS_PER_INTERVAL / width)) if width else 2 * task.density
-    if wanted > 2 * _FINEST:
+    if wanted > _FINEST * (2 if width else 1):
         raise LimitError(f"no lattice is fine enough to prove uniqueness at d = {float(task.least):.6g}")
     return min(_FINEST, max(_COARSEST, wanted))
 
@@ -112,14 +116,16 @@ def fill(k: int, task: Task, pause: Pause) -> tuple[Node, list[Task]]:
     """Iterate until the kernel contracts or the gap stalls. Then come its halves, or its one degree again."""
     (least, most, law, _, knots), steps, density = task, Rehearsal(k), _density(task)
     node: Node = {"to": text_of(most), "steps": []}
-    gaps, checks = [gap_of(law)], [1.0, 0.5, _STALLED, 0.1, _SPENT]
+    gaps, wide, checks = [gap_of(law)], math.inf, [1.0, 0.5, _STALLED, 0.1, _SPENT]
     tested: list[tuple[float, float]] = []
     while checks and len(gaps) < _MOST_STEPS:
         pause(lattice := _lattice(law, density, k))
         law = steps.step(law, lattice, least, most)
         _record(node["steps"], lattice)
         gaps.append(gap_of(law))
-        if (falling := _still_to_fall(gaps)) > checks[0]:
+        wide, before = gap_of(law, _WIDE_SCALE), wide
+        squeezing = gaps[-1] > _LARGE_GAP and before - wide > _SQUEEZING / density
+        if squeezing or (falling := _still_to_fall(gaps)) > checks[0]:
             continue
         checks = [check for check in checks if check < falling]
         coarse = law.on(Lattice(min(max(density // 4, 64), contraction.MAX_DENSITY), contraction.REACH))

@@ -27,7 +27,10 @@ def weight_of(knots: np.ndarray, density: int) -> np.ndarray:
 
 
 def shifted_means(steps: Enclosure, law: Upper, weight: np.ndarray) -> np.ndarray:
-    """For each cell, a bound on E w(R + v) with v in it, where the end cells count as no longer than the others."""
+    """For each cell, a bound on E w(R + v) with v in it, where the end cells count as no longer than the others.
+
+    R lies between -U and U. An enclosure has -U <= U, so the bounds are positive.
+    """
     half, changes = law.lattice.half, np.diff(weight, prepend=0)
     rising, falling = (np.pad(np.cumsum(np.maximum(sign * changes, 0)), half, "edge") for sign in (1, -1))
     # Size: with up to 2^10 knots, both parts are at most 2^26.
@@ -46,7 +49,7 @@ def envelope(means: np.ndarray, lattice: Lattice, largest: int) -> np.ndarray:
     # Size: exp(9) is below 2^13, and ``both`` at most 2^17.
     rising = np.maximum.accumulate(quotient(table(arb.expm1, step, 1, half, UP) * both, ONE, UP))
     reached = quotient(table(message, step, 1, half, UP) * lattice.density, ONE, UP)
-    return np.r_[2 * largest * lattice.density, rising[reached - 1]]
+    return np.r_[2 * largest * lattice.density, np.r_[0, rising][reached]]
 
 
 def image(steps: Enclosure, law: Upper, weight: np.ndarray, most: Fraction) -> np.ndarray:

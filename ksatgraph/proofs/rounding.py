@@ -28,14 +28,19 @@ def ball(number: Fraction) -> arb:
 def units(value: arb, way: int) -> int:
     """A multiple of ``1 / ONE`` that lies on one side of the whole ball."""
     scaled = value * ONE
-    return int((scaled.upper().ceil() if way > 0 else scaled.lower().floor()).unique_fmpz())
+    whole = (scaled.upper().ceil() if way > 0 else scaled.lower().floor()).unique_fmpz()
+    if whole is None:
+        raise ArithmeticError("a ball is not finite")
+    return int(whole)
 
 
 @functools.lru_cache(maxsize=4096)
 def table(function: Callable[[arb], arb], step: Fraction, first: int, last: int, way: int) -> np.ndarray:
     """The `units` of a function at ``first * step``, ..., ``last * step``."""
     spacing = ball(step)
-    return np.array([units(function(point * spacing), way) for point in range(first, last + 1)], np.int64)
+    values = np.array([units(function(point * spacing), way) for point in range(first, last + 1)], np.int64)
+    values.setflags(write=False)
+    return values
 
 
 def convolve(one: np.ndarray, other: np.ndarray) -> np.ndarray:

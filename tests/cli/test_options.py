@@ -34,6 +34,7 @@ MODES = {
     "thresholds": [""],
     "bethe": ["-d 1", f"-d 1 {POPULATION}"],
     "uniqueness": ["", "-d 1 --depth 3", f"-d 1 --depth 3 {POPULATION}"],
+    "certify": ["--lower 1 --upper 9", "-d 1", "--check proof.json"],
     "verify": [
         f"-d 1 -n 30 {RUN}",
         "-d 1 -n 30 --method bracket --samples 4 --seed 1 --workers 1",
@@ -80,6 +81,7 @@ VALUES = {
     "sample --method": "enumeration", "verify --method": "bracket", "sbm generate --side": "side",
     "broadcast --tolerance": 1e-9, "--affinity": "9,1/1,2", "--sizes": "3,1", "--groups": 3, "--format": "bipartite",
     "--columns": "1,2,3", "--skip": 1, "--label-columns": "1,3", "--label-skip": 9,
+    "--lower": 0.5, "--upper": 8, "--check": "proof.json",
     "--confidence": 0.5, "--max-sweeps": 100, "coupling --method": "counting", "fluctuations --method": "bracket",
 }  # fmt: skip
 
@@ -97,6 +99,7 @@ def outcome(run, tmp_path, monkeypatch):
     """The status, output and files of a line, run in a folder of its own."""
     ks.write_dimacs(ks.random_formula(40, 3, seed=1), "r.cnf")
     ks.write_dimacs(ks.random_formula(4000, 1.3, seed=1), "large.cnf")
+    ks.certify(lower=1, upper=9).write("proof.json")
     ks.verify(n=9, samples=3, seed=1, workers=1, out="stored")
     model = ks.sbm_generate(200, 9, 1, "bsc:0.2", seed=1)
     model.write("g.edges", "g.labels", "g.side")
