@@ -17,7 +17,7 @@ from .cavity.bethe import bethe_entropy as bethe_entropy
 from .cavity.bethe import fixed_point_law as fixed_point_law
 from .cavity.bethe import interpolation_bound as interpolation_bound
 from .cavity.bp_operator import BPOperator as BPOperator
-from .cavity.thresholds import first_moment_bound as first_moment_bound
+from .cavity.first_moment import first_moment_bound as first_moment_bound
 from .cavity.thresholds import height_law as height_law
 from .cavity.thresholds import pure_literal_core as pure_literal_core
 from .cavity.thresholds import second_moment_bound as second_moment_bound
@@ -65,9 +65,10 @@ from .experiments.verify import verify as verify
 from .formula.coupling import coupled_formulas as coupled_formulas
 from .formula.dimacs import read_dimacs as read_dimacs
 from .formula.dimacs import write_dimacs as write_dimacs
-from .formula.ensembles import galton_watson_tree as galton_watson_tree
-from .formula.ensembles import random_formula as random_formula
+from .formula.ensemble import Ensemble as Ensemble
 from .formula.factor_graph import FactorGraph as FactorGraph
+from .formula.generators import galton_watson_tree as galton_watson_tree
+from .formula.generators import random_formula as random_formula
 from .graphs.files import read_graph as read_graph
 from .graphs.labels import read_labels as read_labels
 from .graphs.simple import SimpleGraph as SimpleGraph

@@ -38,6 +38,18 @@ def files() -> list[dict]:
     return [show(generate), show(read)]
 
 
+def ensembles() -> list[dict]:
+    """At d = 4, against the paper's ensemble, and the planted one against CNFgen too."""
+    others = {"regular": {"d": 4, "degrees": "regular"}, "degree law": {"degrees": {1: 0.5, 3: 0.5}}}
+    others |= {"mixed": {"d": 4, "widths": {2: 0.4, 3: 0.6}}, "planted": {"d": 4, "planted": True}}
+    n, m = N + 2, (N + 2) * 4 // 3
+    draws = {name: functools.partial(ks.random_formula, n, **choice) for name, choice in others.items()}
+    rows = [race(f"generate {name}", draw, "Poisson", lambda: ks.random_formula(n, 4)) for name, draw in draws.items()]
+    hidden = {x if x % 2 else -x for x in range(1, n + 1)}
+    theirs = functools.partial(cnfgen.RandomKCNF, 3, n, m, planted_assignments=[hidden])
+    return list(map(show, [*rows, race("generate planted", draws["planted"], "cnfgen", theirs, 1)]))
+
+
 @functools.cache
 def baseline_run(d: float, k: int) -> tuple[float, float]:
     errors = []
@@ -79,3 +91,4 @@ def entropies() -> list[dict]:
 
 if __name__ == "__main__":
     save("benchmark_basics", files() + entropies())
+    save("benchmark_ensembles", ensembles())

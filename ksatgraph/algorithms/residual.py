@@ -159,3 +159,13 @@ def residual_of(formula: FactorGraph, assumed: np.ndarray = NOTHING_ASSUMED, bet
     clauses = Clauses(len(variables), starts, literals)
     residual = Residual(clauses, variables, values, free, beta, log_free + log_soft, log_free - log_soft)
     return residual if question.type == "mc" else _asked(residual, question, log_soft)
+
+
+def over_all_variables(residual: Residual) -> Residual:
+    """The same formula with the original's variables, so that any may get a weight. Fixed ones get unit clauses."""
+    (_, starts, literals), n = residual.clauses, len(residual.values)
+    units = np.flatnonzero(residual.values) + 1
+    renamed = (residual.variables[np.abs(literals) - 1] + 1) * np.sign(literals)
+    literals = np.r_[renamed, units * residual.values[units - 1]].astype(np.int32)
+    clauses = Clauses(n, np.r_[starts, starts[-1] + 1 + np.arange(len(units))].astype(np.int32), literals)
+    return replace(residual, clauses=clauses, variables=np.arange(n), values=np.zeros(n, np.int8), free=0)

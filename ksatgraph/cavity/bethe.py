@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +14,12 @@ from ksatgraph._support.estimates import Estimate, sample_mean
 from ksatgraph._support.seeds import Seed, resolve_seed
 from ksatgraph._support.threads import worker_count
 from ksatgraph.cavity import population
+from ksatgraph.cavity.first_moment import first_moment_bound
 from ksatgraph.cavity.model import Model
 from ksatgraph.cavity.operators import Operators, max_half, positive_operators, usual_extent
 from ksatgraph.cavity.regime import regime_of
-from ksatgraph.cavity.thresholds import first_moment_bound, second_moment_bound
+from ksatgraph.cavity.thresholds import second_moment_bound
+from ksatgraph.formula.ensemble import Choice, Ensemble
 from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
 from ksatgraph.laws.grid import Grid, GridLaw
 from ksatgraph.laws.law import Law
@@ -43,8 +46,7 @@ class BetheEntropy:
     gives the value of its last iterate with errors of NaN, and the grid its best value, or NaN if the law runs away.
     """
 
-    k: int
-    d: float
+    ensemble: Ensemble
     beta: float
     value: float
     error: float
@@ -59,31 +61,46 @@ class BetheEntropy:
     seed: int | None = field(default=None, repr=False)
 
     @property
+    def k(self) -> float:
+        return self.ensemble.k
+
+    @property
+    def d(self) -> float:
+        return self.ensemble.d
+
+    @cached_property
     def first_moment(self) -> float:
-        return first_moment_bound(self.d, self.k, self.beta)
+        return first_moment_bound(self.ensemble, beta=self.beta)
 
     @property
     def second_moment(self) -> float:
-        return second_moment_bound(self.d, self.k) if self.beta == math.inf else math.nan
+        return (
+            second_moment_bound(self.d, self.ensemble.k)
+            if self.beta == math.inf and self.ensemble.is_papers
+            else math.nan
+        )
 
     @cached_property
     def regime(self) -> str:
-        """One of "proved", "certified", "unique by numerics", "predicted" and "upper bound"."""
-        return regime_of(Model(self.k, self.d, self.beta))
+        """One of "proved", "certified", "unique by numerics", "predicted" and "upper bound".
+
+        In any ensemble but the paper's it is "predicted", or "unknown" if the value is negative or missing.
+        """
+        if self.ensemble.is_papers:
+            return regime_of(Model(self.ensemble, self.beta))
+        return "predicted" if self.converged and (self.value >= 0 or self.beta < math.inf) else "unknown"
 
     @cached_property
     def law(self) -> Law:
         """The law of a marginal at the fixed point, as `fixed_point_law` gives it."""
-        return fixed_point_law(self.d, self.k, self.beta)[0]
+        return fixed_point_law(self.ensemble, beta=self.beta)[0]
 
 
-def _fixed_point(
-    operators: Operators, d: float, start: GridLaw, tolerance: float, memory: int
-) -> tuple[GridLaw, float, int]:
+def _fixed_point(operators: Operators, start: GridLaw, tolerance: float, memory: int) -> tuple[GridLaw, float, int]:
     grid = operators.grid
 
     def step(weights: np.ndarray) -> np.ndarray:
-        return operators.belief_propagation(grid.law(weights / weights.sum()), d).weights
+        return operators.belief_propagation(grid.law(weights / weights.sum())).weights
 
     outcome = iterate(step, grid.place(start).clamped().weights, tolerance, _MAX_STEPS, memory)
     return grid.law(outcome.point), outcome.residual, outcome.steps
@@ -103,17 +120,15 @@ def _on_grid(model: Model, tolerance: float) -> tuple[Evaluation, float]:
 
     def evaluate(grid: Grid) -> Evaluation:
         nonlocal start, total_steps
-        operators = Operators(model.k, model.beta, grid)
-        law, residual, steps = _fixed_point(
-            operators, model.d, start, max(tolerance / 3000, 1e-15 * (1 + model.d)), _MEMORY
-        )
-        variable, clause = operators.bethe_terms(law, model.d)
-        values = [variable - clause, variable, clause, law.expect(lambda x: (expit(x) - 0.5) ** 2)]
+        operators = Operators(model, grid)
+        law, residual, steps = _fixed_point(operators, start, max(tolerance / 3000, 1e-15 * (1 + model.d)), _MEMORY)
+        variable, clause = operators.bethe_terms(law)
+        values = [variable - clause, variable, clause, operators.root(law).expect(lambda x: (expit(x) - 0.5) ** 2)]
         start, total_steps = law, total_steps + steps
         return _evaluation(values, law, model.d, residual, total_steps)
 
-    spreads_for_ever = model.k == 2 and model.d >= 2 and model.beta == math.inf
-    return refine(evaluate, tolerance, usual_extent(model), 0 if spreads_for_ever else max_half(model.k))
+    spreads_for_ever = model.ensemble.is_papers and model.k == 2 and model.d >= 2 and model.beta == math.inf
+    return refine(evaluate, tolerance, usual_extent(model), 0 if spreads_for_ever else max_half(model))
 
 
 def _by_grid(model: Model, tolerance: float) -> BetheEntropy:
@@ -121,32 +136,35 @@ def _by_grid(model: Model, tolerance: float) -> BetheEntropy:
     converged = error <= max(tolerance, _USABLE)
     value, variable, clause, variance = evaluation.values.tolist() if error < math.inf else [math.nan] * 4
     # Rounding must not carry a value past what is possible, and moving it back only brings it nearer the truth.
-    value, variance = min(value, first_moment_bound(model.d, model.k, model.beta)), max(variance, 0.0)
+    value, variance = min(value, first_moment_bound(model.ensemble, beta=model.beta)), max(variance, 0.0)
     terms = variable, error, clause, error, variance
-    return BetheEntropy(model.k, model.d, model.beta, value, error, *terms, "grid", evaluation.detail[1], converged)
+    return BetheEntropy(model.ensemble, model.beta, value, error, *terms, "grid", evaluation.detail[1], converged)
 
 
 def _of_replicas(model: Model, replicas: Replicas, size: int, iterations: int, seed: int) -> BetheEntropy:
     drift = sample_mean(replicas.rows[:, population.DRIFT], gaussian=True)
     # In hard 2-SAT the tail settles by only d / 2 a step, long after the variance has, and few members carry it.
-    rate = 1 - model.d / 2 if (model.k, model.beta) == (2, math.inf) else math.inf
+    pairs = dict(model.ensemble.edge_shares).get(2, 0) * model.ensemble.literal_degrees.mean
+    rate = 1 - pairs if pairs and model.beta == math.inf and model.ensemble.is_poisson else math.inf
     slow = math.sqrt(size) * math.exp(-2 * iterations * rate) > _UNSETTLED or replicas.members * rate**2 < _TAIL_MEMBERS
     converged = (
-        abs(drift.value) <= _DRIFT_ERRORS * drift.error and not replicas.rows[:, population.FROZEN].any() and not slow
+        abs(drift.value) <= _DRIFT_ERRORS * drift.error + _ROUNDING
+        and not replicas.rows[:, population.FROZEN].any()
+        and not slow
     )
     # At a small d no member may have a clause. The control variates leave the fourth power of such a clause's message.
     unseen = math.log1p(-model.strength * 2.0 ** (1 - model.k)) ** 4 * (1 / 50 + model.d * model.k**2 / 16)
+    unseen = unseen if model.ensemble.is_papers else -math.log1p(-model.strength / 2)
     entropy, variable, clause = (
         replicas.mean(term, unseen) for term in (population.ENTROPY, population.VARIABLE_TERM, population.CLAUSE_TERM)
     )
     # What is left of a drift that hardly shows is about as many errors of the terms.
-    widening = max(1.0, abs(drift.value) / (drift.error or math.inf) / 1.5)
+    widening = max(1.0, min(abs(drift.value) / (drift.error or math.inf), _DRIFT_ERRORS) / 1.5)
     rounding = _ROUNDING / 10 + _DUST_PER_CLAUSE * model.d if converged else math.nan
     return BetheEntropy(
-        k=model.k,
-        d=model.d,
+        ensemble=model.ensemble,
         beta=model.beta,
-        value=min(entropy.value, first_moment_bound(model.d, model.k, model.beta)),
+        value=min(entropy.value, first_moment_bound(model.ensemble, beta=model.beta)),
         error=widening * entropy.error + rounding,
         variable_term=variable.value,
         variable_error=widening * variable.error + rounding,
@@ -161,8 +179,8 @@ def _of_replicas(model: Model, replicas: Replicas, size: int, iterations: int, s
 
 
 def bethe_entropy(
-    d: float,
-    k: int = 3,
+    d: float | Ensemble | None = None,
+    k: int | None = None,
     *,
     beta: float | None = None,
     method: str = "grid",
@@ -171,8 +189,9 @@ def bethe_entropy(
     iterations: int | None = None,
     seed: Seed = None,
     workers: int | None = None,
+    **choice: Unpack[Choice],
 ) -> BetheEntropy:
-    """The Bethe entropy of random k-SAT at mean degree ``d``, with soft clauses if ``beta`` is given.
+    """The Bethe entropy of random k-SAT at mean degree ``d``, or of any `Ensemble`; ``beta`` makes clauses soft.
 
     The "grid" method is deterministic and refines itself to ``tolerance`` (1e-10). The "population" method takes
     ``size`` (a million) and ``iterations``, which by default are 25, or more if it still drifts.
@@ -180,7 +199,7 @@ def bethe_entropy(
     >>> round(bethe_entropy(d=1.3, k=3).value, 9)
     0.635097635
     """
-    model = Model.checked(d, k, beta)
+    model = Model.checked(d, k, beta, **choice)
     if one_of("method", method, METHODS) == "grid":
         refuse_unused("with the grid method, only with a population", size=size, iterations=iterations)
         worker_count(workers)
@@ -199,23 +218,30 @@ def bethe_entropy(
     return result
 
 
-def fixed_point_law(d: float, k: int = 3, beta: float | None = None, *, tolerance: float = 1e-3) -> tuple[Law, float]:
+def fixed_point_law(
+    d: float | Ensemble | None = None,
+    k: int | None = None,
+    beta: float | None = None,
+    *,
+    tolerance: float = 1e-3,
+    **choice: Unpack[Choice],
+) -> tuple[Law, float]:
     """The law (1.5) of a marginal, with positive weights, and an estimate of its Wasserstein error.
 
     The grid is refined until that error is within ``tolerance``, or to about 1e-4. Raises `LimitError` where
     the iteration has no finite limit.
     """
-    model, tolerance = Model.checked(d, k, beta), real("tolerance", tolerance)
+    model, tolerance = Model.checked(d, k, beta, **choice), real("tolerance", tolerance)
     evaluation, error = _on_grid(model, 1e-6)
     if not error < 1e-3:
-        raise LimitError(f"Belief Propagation reaches no fixed point at k = {k}, d = {d:g}")
+        raise LimitError(f"Belief Propagation reaches no fixed point at k = {model.k}, d = {model.d:g}")
     law, previous = evaluation.detail[0], None
-    outside = 2 * np.cumsum(law.weights[::-1])[::-1]
-    extent = max(law.points[np.abs(outside) > 1e-7][-1], 1.0) + model.k * math.log(2) + 1
+    outside = 2 * np.cumsum(law.symmetrised().weights[::-1])[::-1]
+    extent = max(law.points[np.abs(outside) > 1e-7][-1], 1.0) + model.ensemble.widest * math.log(2) + 1
     for half in (200, 400, 800, 1600):
         operators = positive_operators(model, extent, half)
-        law = _fixed_point(operators, model.d, operators.grid.atom(0) if previous is None else law, 1e-6, 0)[0]
-        marginals = Law.of(expit(law.points), np.maximum(law.weights, 0))
+        law = _fixed_point(operators, operators.grid.atom(0) if previous is None else law, 1e-6, 0)[0]
+        marginals = Law.of(expit(law.points), np.maximum(operators.root(law).weights, 0))
         if previous is not None and (error := 2 * marginals.wasserstein(previous)) <= tolerance:
             break
         previous = marginals
@@ -233,7 +259,7 @@ def interpolation_bound(
     >>> round(interpolation_bound([0.5], d=3, beta=1).value, 6)
     0.610717
     """
-    model, law = Model.checked(d, k, beta), trial if isinstance(trial, Law) else Law.of(trial)
+    model, law = Model.checked(real("d", d), k, beta), trial if isinstance(trial, Law) else Law.of(trial)
     law = Law.of(law.points[law.weights > 0], law.weights[law.weights > 0])
     if not 0 <= law.points[0] <= law.points[-1] <= 1:
         raise InputError("a trial law is a law of marginals, which lie in [0, 1]")
@@ -242,12 +268,11 @@ def interpolation_bound(
         raise InputError("with hard clauses, a trial law with mass at 0 or 1 has no Bethe entropy")
 
     def evaluate(grid: Grid) -> Evaluation:
-        weights = grid.place(log_odds).weights
-        operators, symmetric = Operators(model.k, model.beta, grid), grid.law((weights + weights[::-1]) / 2)
-        variable, clause = operators.bethe_terms(symmetric, model.d)
-        return _evaluation([variable - clause], operators.belief_propagation(symmetric, model.d), model.d)
+        operators, symmetric = Operators(model, grid), grid.place(log_odds).symmetrised()
+        variable, clause = operators.bethe_terms(symmetric)
+        return _evaluation([variable - clause], operators.belief_propagation(symmetric), model.d)
 
     evaluation, error = refine(
-        evaluate, real("tolerance", tolerance, FINEST_TOLERANCE), usual_extent(model), max_half(model.k)
+        evaluate, real("tolerance", tolerance, FINEST_TOLERANCE), usual_extent(model), max_half(model)
     )
     return Estimate(float(evaluation.values[0]), error)

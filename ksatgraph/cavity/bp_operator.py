@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from ksatgraph._support.errors import InputError, whole
+from ksatgraph._support.errors import InputError, real, whole
 from ksatgraph._support.seeds import Seed, generator
 from ksatgraph.cavity import population
 from ksatgraph.cavity.model import Model
@@ -42,7 +42,7 @@ class BPOperator:
     """
 
     def __init__(self, d: float, k: int = 3, beta: float | None = None) -> None:
-        self.model = Model.checked(d, k, beta)
+        self.model = Model.checked(real("d", d), k, beta)
 
     @cached_property
     def _operators(self) -> Operators:
@@ -63,7 +63,7 @@ class BPOperator:
             return marginals
         law = self._operators.grid.place(marginals.transformed(logit))
         for _ in range(steps):
-            law = self._operators.belief_propagation(law, self.model.d)
+            law = self._operators.belief_propagation(law)
         return Law.of(expit(law.points), np.maximum(law.weights, 0))
 
     def iterate(self, steps: int) -> Law:

@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Unpack
 
 from ksatgraph._support.errors import inverse_temperature, real, whole
+from ksatgraph.formula.ensemble import Choice, Ensemble, ensemble_of
 
 MAX_K, MAX_D = 64, 1e6
 
@@ -14,15 +16,29 @@ def check_k(k: int) -> int:
 
 @dataclass(frozen=True)
 class Model:
-    """Clauses of width ``k`` at mean degree ``d``; a violated one costs a factor ``exp(-beta)``."""
+    """An ensemble in which a violated clause costs a factor ``exp(-beta)``."""
 
-    k: int
-    d: float
+    ensemble: Ensemble
     beta: float = math.inf
 
     @staticmethod
-    def checked(d: float, k: int, beta: float | None = None) -> "Model":
-        return Model(check_k(k), real("d", d, 0, MAX_D), inverse_temperature(beta))
+    def checked(
+        d: float | Ensemble | None, k: int | None, beta: float | None = None, **choice: Unpack[Choice]
+    ) -> "Model":
+        ensemble = ensemble_of(d, k, **choice)
+        real("d", ensemble.d, 0, MAX_D)
+        for width, _ in ensemble.widths:
+            check_k(width)
+        return Model(ensemble, inverse_temperature(beta))
+
+    @property
+    def k(self) -> Any:
+        """The width, or the mean of several."""
+        return self.ensemble.k
+
+    @property
+    def d(self) -> float:
+        return self.ensemble.d
 
     @property
     def strength(self) -> float:

@@ -2,23 +2,25 @@
 
 import functools
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from ksatgraph.cavity.model import Model
-from ksatgraph.laws.degrees import Poisson
+from ksatgraph.laws.degrees import Degrees, Poisson
 from ksatgraph.laws.grid import Combination, Deposit, Grid, GridLaw
 
 
-def max_half(k: int) -> int:
+def max_half(model: Model) -> int:
     """The largest grid that is tried. Only clauses with two or more inputs need a table of pairs."""
-    return 16_000 if k == 2 else 800
+    return 16_000 if model.ensemble.widest == 2 else 800
 
 
 def usual_extent(model: Model) -> float:
     """A clause's inputs are all false with chance about 2^-k, and d such chances add up."""
-    return 12 + math.log1p(model.d) + 0.7 * model.k
+    return 12 + math.log1p(model.d) + 0.7 * model.ensemble.widest
 
 
 def _log_odds_of_both(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -42,57 +44,114 @@ def penalty(log_odds: np.ndarray, beta: float) -> np.ndarray:
         )
 
 
+class Side(NamedTuple):
+    """The clauses that hold one of a variable's literals: the law of their number, and of each one's message."""
+
+    degrees: Degrees
+    message: GridLaw
+
+    def total(self) -> GridLaw:
+        return self.message.compound(self.degrees)
+
+
 class Operators:
-    """Laws live on ``grid``. A clause's inputs are combined on ``clause_grid``, which may be coarser."""
+    """Laws live on ``grid``. A clause's inputs are combined on ``clause_grid``, which may be coarser.
 
-    def __init__(self, k: int, beta: float, grid: Grid, clause_grid: Grid | None = None) -> None:
-        self.k, self.beta, self.grid = k, beta, grid
-        self.clause_grid = clause_grid if clause_grid and k > 2 else grid
-        self._to_message = Deposit(grid, penalty(self.clause_grid.points, beta))
+    BP's law is that of the log-odds that an input fails its clause, or if planted that it has its planted value.
+    """
 
-    def _all_inputs(self, law: GridLaw) -> GridLaw:
-        """The log-odds of the product (2.15) of k - 1 inputs."""
-        return law if self.k == 2 else _conjunction(self.clause_grid).power(self.clause_grid.place(law), self.k - 1)
+    def __init__(self, model: Model, grid: Grid, clause_grid: Grid | None = None) -> None:
+        self.ensemble, self.grid = model.ensemble, grid
+        self.clause_grid = clause_grid if clause_grid and model.ensemble.widest > 2 else grid
+        self._to_message = Deposit(grid, penalty(self.clause_grid.points, model.beta))
+
+    def _message(self, law: GridLaw, k: int) -> np.ndarray:
+        """From the log-odds of the product (2.15) of k - 1 inputs."""
+        placed = self.clause_grid.place(law)
+        return self._to_message(
+            (placed if k == 2 else _conjunction(self.clause_grid).power(placed, k - 1)).weights
+        ).weights
 
     def message(self, law: GridLaw) -> GridLaw:
         """The law of ``-log(mu_i)`` in (1.3), for inputs that fail the clause with the log-odds ``law``."""
-        return self._to_message(self._all_inputs(law).weights)
+        return self.grid.law(np.sum([share * self._message(law, k) for k, share in self.ensemble.edge_shares], axis=0))
 
-    def belief_propagation(self, law: GridLaw, d: float) -> GridLaw:
-        """(1.2)-(1.3). The result is symmetric, and finite if ``law`` is."""
-        side = self.message(law).compound(Poisson(d / 2))
-        return (side - side).clamped()
+    def _sides(self, law: GridLaw) -> tuple[Side, Side]:
+        """Of a variable without a parent. The first raises the log-odds, and the second lowers them."""
+        if not self.ensemble.planted or not self.ensemble.d:
+            return (side := Side(self.ensemble.literal_degrees, self.message(law))), side
+        # Given that one is true, inputs are fair coins less the case that all are false.
+        rates, sums = self.ensemble.planted_rates(), np.zeros((2, len(law.weights)))
+        for k, (rate, _) in rates.items():
+            fair = self._message(law.symmetrised(), k)
+            sums += rate * np.array([fair, fair - 2.0 ** (1 - k) * self._message(law, k)])
+        true, false = (
+            Side(Poisson(rate), self.grid.law(weights / rate))
+            for rate, weights in zip(map(sum, zip(*rates.values(), strict=True)), sums, strict=True)
+        )
+        return true, false
+
+    def belief_propagation(self, law: GridLaw) -> GridLaw:
+        """(1.2)-(1.3). The result is finite if ``law`` is, and in the paper's ensemble symmetric."""
+        raising, lowering = self._sides(law)
+        total, inner = raising.total(), lowering._replace(degrees=lowering.degrees.excess)
+        return (total - (total if raising is lowering and self.ensemble.is_poisson else inner.total())).clamped()
+
+    def root(self, law: GridLaw) -> GridLaw:
+        """The log-odds of a random variable, at a fixed point ``law``."""
+        if self.ensemble.is_poisson:
+            return law.symmetrised() if self.ensemble.planted else law
+        total = self._sides(law)[0].total()
+        return (total - total).clamped()
 
     def plus_messages(self, law: GridLaw) -> tuple[GridLaw, GridLaw]:
         """The terms of (2.16) with s = +1 and, negated, with s = -1."""
         return self.message(law), self.message(-law)
 
-    def plus(self, law: GridLaw, d: float) -> GridLaw:
-        """LL+ (2.16)."""
-        return sum_of_messages(self.plus_messages(law), d)
+    def plus_laws(self) -> Iterator[GridLaw]:
+        """The laws of the root's log-odds (2.12) at depths 1, 2, ...: LL+ (2.16), from the atom at infinity.
 
-    def bethe_terms(self, law: GridLaw, d: float) -> tuple[float, float]:
-        """The variable term (2.4) and the clause term (2.3) of a symmetric law, which is finite if clauses are hard."""
-        message = self.message(law).clamped()
-        mean_message, side = message.expect(lambda u: u), message.compound(Poisson(d / 2))
-        # log(A + B) is the mean of log A and log B, plus a function of their difference.
-        variable_term = (side - side).clamped().expect(lambda x: np.logaddexp(x / 2, -x / 2)) - d / 2 * mean_message
-        # With y the log-odds of the last input and u the others' message, the clause holds with chance
-        # (1 + exp(y - u)) / (1 + exp(y)), which is exp(-u) at infinity.
-        finite = self.grid.law(np.r_[0, law.weights[1:-1], 0])
+        Below the root, the literal in the parent clause has the excess law of degrees. So an input that the boundary
+        pushes to fail its clause is no mirror image of one that it pushes to satisfy it, unless degrees are Poisson.
+        """
+        degrees, failing = self.ensemble.literal_degrees, self.grid.atom(math.inf)
+        satisfying = failing
+        while True:
+            messages = self.message(failing), self.message(-satisfying)
+            yield (root := sum_of_messages(messages, degrees, degrees))
+            failing = root if self.ensemble.is_poisson else sum_of_messages(messages, degrees, degrees.excess)
+            satisfying = root if self.ensemble.is_poisson else sum_of_messages(messages, degrees.excess, degrees)
+
+    def _log_holds(self, law: GridLaw, k: int) -> float:
+        """With y the log-odds of the last input and u the others' message, the clause holds with chance
+        (1 + exp(y - u)) / (1 + exp(y)), which is exp(-u) at infinity."""
+        message, finite = self.grid.law(self._message(law, k)).clamped(), self.grid.law(np.r_[0, law.weights[1:-1], 0])
         change = self.grid.law((finite - message).weights - finite.weights).clamped()
-        log_holds = change.expect(lambda x: np.logaddexp(0, x)) - float(law.weights[-1]) * mean_message
-        return variable_term, d * (self.k - 1) / self.k * log_holds
+        return change.expect(lambda x: np.logaddexp(0, x)) - float(law.weights[-1]) * message.moment(1)
+
+    def bethe_terms(self, law: GridLaw) -> tuple[float, float]:
+        """The variable term (2.4) and the clause term (2.3) of a law, which is finite if clauses are hard."""
+        raising, lowering = (side._replace(message=side.message.clamped()) for side in self._sides(law))
+        # log(A + B) is the mean of log A and log B, plus a function of their difference.
+        variable_term = (raising.total() - lowering.total()).clamped().expect(lambda x: np.logaddexp(x / 2, -x / 2))
+        variable_term -= sum(side.degrees.mean * side.message.moment(1) for side in (raising, lowering)) / 2
+        clause_term = 0.0
+        for k, share in self.ensemble.widths:
+            log_holds = self._log_holds(law, k)
+            if self.ensemble.planted:
+                log_holds = (self._log_holds(law.symmetrised(), k) - 2.0**-k * log_holds) / (1 - 2.0**-k)
+            clause_term += self.ensemble.alpha * share * (k - 1) * log_holds
+        return variable_term, clause_term
 
 
 def positive_operators(model: Model, extent: float, half: int) -> Operators:
     """On grids whose weights are positive, as a CDF needs. ``half`` is that of the clauses' grid."""
-    return Operators(model.k, model.beta, Grid(extent / (16 * half), 16 * half, 2), Grid(extent / half, half, 2))
+    return Operators(model, Grid(extent / (16 * half), 16 * half, 2), Grid(extent / half, half, 2))
 
 
-def sum_of_messages(messages: tuple[GridLaw, GridLaw], d: float) -> GridLaw:
+def sum_of_messages(messages: tuple[GridLaw, GridLaw], raising: Degrees, lowering: Degrees) -> GridLaw:
     """(2.16) from its terms. The result is never minus infinity, so what falls off that end stays at it."""
-    law = messages[0].compound(Poisson(d / 2)) - messages[1].compound(Poisson(d / 2))
+    law = messages[0].compound(raising) - messages[1].compound(lowering)
     law.weights[:2] = 0, law.weights[0] + law.weights[1]
     return law
 

@@ -13,6 +13,7 @@ import numpy as np
 from ksatgraph._support.errors import InputError
 from ksatgraph._support.jit import helper, int64, kernel
 from ksatgraph._support.seeds import generator
+from ksatgraph.cavity.any_population import AnyReplica
 from ksatgraph.cavity.model import Model
 from ksatgraph.laws.degrees import Poisson
 from ksatgraph.laws.population import Replicas, Run, replicate, staircases
@@ -153,6 +154,11 @@ class _Replica:
     def variance(self) -> float:
         return float(np.mean((self.population[0, : self.size] - 0.5) ** 2))
 
+    watched = variance
+
+    def frozen(self) -> float:
+        return float(np.mean(self.population.min(axis=0) <= _SMALLEST_MARGINAL))
+
     def bethe_terms(self) -> tuple[float, float]:
         """The two terms of (1.4) for the population together with its mirror image.
 
@@ -225,7 +231,7 @@ def log_ratios(model: Model, marginals: np.ndarray, rng: np.random.Generator) ->
 def _replicate(
     model: Model,
     plus: bool,
-    measure: Callable[[_Replica], np.ndarray],
+    measure: Callable[[_Replica | AnyReplica], np.ndarray],
     size: int,
     seed: int,
     workers: int | None,
@@ -233,10 +239,13 @@ def _replicate(
     _check(model)
 
     def prepare(members: int) -> Run:
+        if not model.ensemble.is_papers:
+            return lambda own: measure(AnyReplica(model, members, plus, own))
         shuffles = _shuffles(members, generator(seed))
         return lambda own: measure(_Replica(model, shuffles, plus, own))
 
-    return replicate(prepare, size, seed, workers, math.inf if plus or model.k == 2 else _UNBIASED_MEMBERS)
+    biased = plus or model.ensemble.widths[0][0] == 2 or model.ensemble.planted
+    return replicate(prepare, size, seed, workers, math.inf if biased else _UNBIASED_MEMBERS)
 
 
 ENTROPY, VARIABLE_TERM, CLAUSE_TERM, VARIANCE, DRIFT, FROZEN = range(6)
@@ -245,15 +254,14 @@ end of the run, and the share of marginals that have run off to 0 or 1."""
 
 
 def bethe_by_population(model: Model, size: int, iterations: int, seed: int, workers: int | None) -> Replicas:
-    def measure(replica: _Replica) -> np.ndarray:
+    def measure(replica: _Replica | AnyReplica) -> np.ndarray:
         # A short run is watched over its last half, since its last steps hide how far it still has to go.
         late = max(-(-iterations // 5), min(5, -(-iterations // 2)))
         replica.iterate(iterations - late)
-        earlier = replica.variance()
+        earlier = replica.watched()
         replica.iterate(late)
-        frozen = np.mean(replica.population.min(axis=0) <= _SMALLEST_MARGINAL)
-        (variable, clause), variance = replica.bethe_terms(), replica.variance()
-        return np.array([variable - clause, variable, clause, variance, variance - earlier, frozen])
+        (variable, clause), drift = replica.bethe_terms(), replica.watched() - earlier
+        return np.array([variable - clause, variable, clause, replica.variance(), drift, replica.frozen()])
 
     return _replicate(model, False, measure, size, seed, workers)
 

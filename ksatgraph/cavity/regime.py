@@ -4,9 +4,9 @@ import math
 from itertools import islice
 
 from ksatgraph.cavity.model import Model
-from ksatgraph.cavity.operators import gap_of
+from ksatgraph.cavity.operators import Operators, gap_of
 from ksatgraph.cavity.thresholds import thresholds
-from ksatgraph.cavity.uniqueness import MAX_THRESHOLD_K, MIN_BETA, plus_laws, uniqueness_threshold
+from ksatgraph.cavity.uniqueness import MAX_THRESHOLD_K, MIN_BETA, uniqueness_threshold
 from ksatgraph.laws.grid import Grid
 
 _GRID = Grid.covering(20.0, 0.5, 12)
@@ -24,7 +24,7 @@ def _unique(model: Model) -> bool:
     if model.beta == math.inf and model.d >= thresholds(model.k).d_pure:
         return False
     previous = 1.0
-    for law in islice(plus_laws(model, _GRID), _STEPS):
+    for law in islice(Operators(model, _GRID).plus_laws(), _STEPS):
         gap = gap_of(law)
         if gap < 1e-3 and gap < 0.999 * previous:
             return True

@@ -9,12 +9,15 @@ import numpy as np
 
 from ksatgraph._support.errors import whole
 from ksatgraph.cavity.model import Model, check_k
+from ksatgraph.formula.ensemble import Ensemble
 from ksatgraph.proofs.known import proved_interval
 
 # Predictions of statistical physics, as clause densities m/n. Satisfiability for k <= 5 is from the paper's
 # Table 1; the rest is from the Handbook of Satisfiability (2021), Table 22.1. For k = 2 both are a theorem.
 _SATISFIABILITY = {2: 1.0, 3: 4.267, 4: 9.931, 5: 21.117, 6: 43.4}
 _CONDENSATION = {2: 1.0, 3: 3.86, 4: 9.547, 5: 20.80, 6: 43.08}
+# Enough except within about 1e-4 of a threshold, where the core comes out too large by as much.
+_CORE_STEPS = 100_000
 
 
 def _root(function: Callable[[float], float], low: float, high: float) -> float:
@@ -22,12 +25,6 @@ def _root(function: Callable[[float], float], low: float, high: float) -> float:
     while low < (middle := (low + high) / 2) < high:
         low, high = (middle, high) if function(middle) < 0 else (low, middle)
     return high
-
-
-def first_moment_bound(d: float, k: int, beta: float | None = None) -> float:
-    """The upper bound (1.12) on log Z / n, and its analogue for soft clauses."""
-    model = Model.checked(d, k, beta)
-    return math.log(2) + d / k * math.log1p(-model.strength * 2.0**-k)
 
 
 def second_moment_bound(d: float, k: int) -> float:
@@ -87,23 +84,52 @@ def thresholds(k: int) -> Thresholds:
     return Thresholds(k, 1 / (k - 1), d_ms, d_con, d_pure, d_rsb, d_sat, source, *proved_interval(k) or ())
 
 
-def height_law(d: float, k: int, heights: int) -> np.ndarray:
+def _higher(ensemble: Ensemble, true: float, false: float) -> tuple[float, float]:
+    """A step of (3.2), for the literals that are true and false under planting; without it they are alike.
+
+    A literal is higher if its negation is in a clause whose other literals are all high.
+    """
+    if not ensemble.planted:
+        high = sum(share * true ** (k - 1) for k, share in ensemble.edge_shares)
+        if ensemble.is_poisson:
+            return (chance := -math.expm1(-ensemble.d / 2 * high)), chance
+        return (chance := 1 - float(ensemble.literal_degrees.generating_function(np.array(1 - high)))), chance
+    rates = ensemble.planted_rates().items()
+    fair = sum(rate * ((true + false) / 2) ** (k - 1) for k, (rate, _) in rates)
+    return -math.expm1(sum(rate * (false / 2) ** (k - 1) for k, (rate, _) in rates) - fair), -math.expm1(-fair)
+
+
+def height_law(d: float | Ensemble, k: int | None = None, heights: int = 10) -> np.ndarray:
     """P(height >= h) of a literal of the tree's root for h = 0 to ``heights``, by (3.2) from p_0 = 1."""
-    Model.checked(d, k)
-    tail = [1.0]
+    ensemble, tail = Model.checked(d, k).ensemble, [(1.0, 1.0)]
     for _ in range(whole("heights", heights, 0, 10**6)):
-        tail.append(-math.expm1(-d / 2 * tail[-1] ** (k - 1)))
-    return np.array(tail)
+        tail.append(_higher(ensemble, *tail[-1]))
+    return np.mean(tail, axis=1)
 
 
-def pure_literal_core(d: float, k: int) -> tuple[float, float]:
+def pure_literal_core(d: float | Ensemble, k: int | None = None) -> tuple[float, float]:
     """The shares of the variables and of the clauses that pure literal elimination leaves, as n grows.
 
     With p the largest fixed point of (3.2), a variable stays if both its literals have infinite height,
     and a clause if all its literals do.
     """
-    if Model.checked(d, k).d <= thresholds(k).d_pure:
+    ensemble = Model.checked(d, k).ensemble
+    true, false = _papers_core(ensemble.d, ensemble.k) if ensemble.is_papers else _iterated_core(ensemble)
+    absent = [(width, share, 2.0**-width * ensemble.planted) for width, share in ensemble.widths]
+    return true * false, sum(share * (((true + false) / 2) ** k - no * false**k) / (1 - no) for k, share, no in absent)
+
+
+def _papers_core(d: float, k: int) -> tuple[float, float]:
+    if d <= thresholds(k).d_pure:
         return 0.0, 0.0
     at_threshold = _root(lambda p: p + (k - 1) * (1 - p) * math.log1p(-p), 1e-100, 1 - 1e-16) if k > 2 else 0.0
-    p = _root(lambda p: p + math.expm1(-d / 2 * p ** (k - 1)), at_threshold, 1.0)
-    return p**2, p**k
+    return (p := _root(lambda p: p + math.expm1(-d / 2 * p ** (k - 1)), at_threshold, 1.0)), p
+
+
+def _iterated_core(ensemble: Ensemble) -> tuple[float, float]:
+    chances = 1.0, 1.0
+    for _ in range(_CORE_STEPS):
+        before, chances = chances, _higher(ensemble, *chances)
+        if before[1] - chances[1] < 1e-14 and before[0] - chances[0] < 1e-14:
+            break
+    return chances if chances[1] > 1e-9 else (0.0, 0.0)

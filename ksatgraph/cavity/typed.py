@@ -7,7 +7,7 @@ import numpy as np
 
 from ksatgraph._support.errors import real, whole
 from ksatgraph.cavity.model import Model
-from ksatgraph.cavity.operators import Operators
+from ksatgraph.cavity.operators import Operators, sum_of_messages
 from ksatgraph.cavity.thresholds import contraction_constant
 from ksatgraph.laws.degrees import Poisson
 from ksatgraph.laws.grid import Grid, GridLaw
@@ -52,11 +52,12 @@ class TypedOperator:
 
     def __init__(self, d: float, k: int = 3, grids: tuple[Grid, Grid] = (_GRID, _CLAUSE_GRID)) -> None:
         self.model, self.grid = Model.checked(real("d", d, 1e-3), k), grids[0]
-        self._operators = Operators(k, math.inf, *grids)
+        self._operators = Operators(self.model, *grids)
 
     def plus(self, law: GridLaw) -> GridLaw:
         """LL+ (2.16)."""
-        return self._operators.plus(law, self.model.d)
+        degrees = self.model.ensemble.literal_degrees
+        return sum_of_messages(self._operators.plus_messages(law), degrees, degrees)
 
     def split(self, law: GridLaw) -> TypedLaws:
         """(2.21), for grandchildren with the given law."""

@@ -2,21 +2,23 @@
 
 import functools
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any, Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import InputError, LimitError, inverse_temperature, one_of, real, refuse_unused, whole
+from ksatgraph._support.errors import InputError, LimitError, one_of, real, refuse_unused, whole
 from ksatgraph._support.seeds import Seed, resolve_seed
 from ksatgraph._support.threads import worker_count
 from ksatgraph.cavity.model import Model
 from ksatgraph.cavity.operators import Operators, gap_of, max_half, sum_of_messages
 from ksatgraph.cavity.population import gaps_by_population
 from ksatgraph.cavity.thresholds import thresholds
+from ksatgraph.formula.ensemble import Choice, Ensemble, ensemble_of
+from ksatgraph.laws.degrees import Poisson
 from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
-from ksatgraph.laws.grid import Grid, GridLaw
+from ksatgraph.laws.grid import Grid
 from ksatgraph.laws.population import MAX_ITERATIONS, SIZE
 
 MAX_THRESHOLD_K = 12
@@ -30,7 +32,7 @@ _SCANNED_GAPS = (_SMALL_GAP, 0.03, 0.08, 0.14, 0.2, 0.26, 0.32, 0.37, 0.41, 0.44
 class BoundaryGap:
     """``gap[l - 1]`` is the expectation in (2.11) at depth ``l``, and ``error[l - 1]`` its error."""
 
-    k: int
+    k: float
     d: float
     beta: float
     gap: np.ndarray
@@ -39,16 +41,14 @@ class BoundaryGap:
     seed: int | None = field(default=None, repr=False)
 
 
-def plus_laws(model: Model, grid: Grid, clause_grid: Grid | None = None) -> Iterator[GridLaw]:
-    """The laws of the root's log-odds (2.12) at depths 1, 2, ...: LL+ iterated from the atom at infinity."""
-    operators, law = Operators(model.k, model.beta, grid, clause_grid), grid.atom(math.inf)
-    while True:
-        yield (law := operators.plus(law, model.d))
+def require_symmetric_signs(ensemble: Ensemble) -> None:
+    if ensemble.planted:
+        raise InputError("a planted tree's signs are not symmetric, so the recursion for its boundary does not hold")
 
 
 def boundary_gap(
-    d: float,
-    k: int = 3,
+    d: float | Ensemble | None = None,
+    k: int | None = None,
     depth: int = 20,
     *,
     beta: float | None = None,
@@ -57,15 +57,18 @@ def boundary_gap(
     size: int | None = None,
     seed: Seed = None,
     workers: int | None = None,
+    **choice: Unpack[Choice],
 ) -> BoundaryGap:
     """How far the plus boundary moves the root's marginal on average, at the depths 1 to ``depth``.
 
-    The "grid" method takes ``tolerance`` (1e-8), and the "population" method ``size`` (a million).
+    Any `Ensemble` but a planted one will do. The "grid" method takes ``tolerance`` (1e-8), and the "population"
+    method ``size`` (a million).
 
     >>> boundary_gap(d=1.3, k=3, depth=2).gap.round(6).tolist()
     [0.238977, 0.113772]
     """
-    model, depth = Model.checked(d, k, beta), whole("depth", depth, 1, MAX_ITERATIONS)
+    model, depth = Model.checked(d, k, beta, **choice), whole("depth", depth, 1, MAX_ITERATIONS)
+    require_symmetric_signs(model.ensemble)
     if one_of("method", method, ("grid", "population")) == "population":
         refuse_unused("with a population, whose size sets its error", tolerance=tolerance)
         seed, size = resolve_seed(seed), SIZE if size is None else size
@@ -78,10 +81,10 @@ def boundary_gap(
     tolerance = real("tolerance", 1e-8 if tolerance is None else tolerance, 1e-12)
 
     def evaluate(grid: Grid) -> Evaluation:
-        gaps = [gap_of(law) for law in islice(plus_laws(model, grid), depth)]
+        gaps = [gap_of(law) for law in islice(Operators(model, grid).plus_laws(), depth)]
         return Evaluation(np.array(gaps), 1e-13 + 1e-15 * model.d)
 
-    evaluation, error = refine(evaluate, tolerance, _EXTENT, max_half(model.k) // 2)
+    evaluation, error = refine(evaluate, tolerance, _EXTENT, max_half(model) // 2)
     return BoundaryGap(model.k, model.d, model.beta, np.clip(evaluation.values, 0, 0.5), np.full(depth, error), method)
 
 
@@ -94,7 +97,7 @@ class UniquenessThreshold:
     has rows (d, gap) of fixed points of LL+, which are stable where the gap grows with d.
     """
 
-    k: int
+    k: Any
     beta: float
     threshold: float
     error: float
@@ -103,15 +106,16 @@ class UniquenessThreshold:
     instability: float
     branch: np.ndarray = field(repr=False)
     status: str = "numerical, not proved"
+    widths: str | None = None
 
     @property
     def d_uniq_lower(self) -> float | None:
         """The lower end of the proved interval, for hard clauses and a k with a certificate."""
-        return thresholds(self.k).d_uniq_lower if self.beta == math.inf else None
+        return thresholds(self.k).d_uniq_lower if self.beta == math.inf and not self.widths else None
 
     @property
     def d_uniq_upper(self) -> float | None:
-        return thresholds(self.k).d_uniq_upper if self.beta == math.inf else None
+        return thresholds(self.k).d_uniq_upper if self.beta == math.inf and not self.widths else None
 
 
 class _Branch:
@@ -121,10 +125,10 @@ class _Branch:
     at the threshold itself and on the unstable part of the branch.
     """
 
-    def __init__(self, k: int, beta: float, grid: Grid) -> None:
-        self.operators, self.grid = Operators(k, beta, grid), grid
+    def __init__(self, model: Model, grid: Grid) -> None:
+        self.model, self.operators, self.grid = model, Operators(model, grid), grid
         self.solved: dict[float, np.ndarray] = {}
-        self.guess = thresholds(k).d_pure / -math.expm1(-beta) * 0.7
+        self.guess = thresholds(round(model.k)).d_pure / model.strength * 0.7
         self.residual = 0.0
 
     def degree_at(self, gap: float) -> float:
@@ -139,9 +143,11 @@ class _Branch:
             messages = self.operators.plus_messages(self.grid.law(state[:-1] / state[:-1].sum()))
             d = math.exp(state[-1])
             for _ in range(2):
-                reached = min(max(gap_of(sum_of_messages(messages, d)), gap / 2), (gap + 0.5) / 2)
+                reached = min(
+                    max(gap_of(sum_of_messages(messages, Poisson(d / 2), Poisson(d / 2))), gap / 2), (gap + 0.5) / 2
+                )
                 d *= math.log1p(-2 * gap) / math.log1p(-2 * reached)
-            return np.r_[sum_of_messages(messages, d).weights, math.log(d)]
+            return np.r_[sum_of_messages(messages, Poisson(d / 2), Poisson(d / 2)).weights, math.log(d)]
 
         if self.solved:
             nearest = min(self.solved, key=lambda other: abs(other - gap))
@@ -189,27 +195,52 @@ class _Branch:
         because there the gap is mass at infinity.
         """
         near, far = _SCANNED_GAPS[:2]
-        power = 1 if (self.operators.k, self.operators.beta) == (2, math.inf) else 2
+        power = 1 if (self.model.k, self.model.beta) == (2, math.inf) else 2
         return self.degree_at(near) - (self.degree_at(far) - self.degree_at(near)) / ((far / near) ** power - 1)
 
 
 @functools.lru_cache(maxsize=256)
-def _threshold(k: int, beta: float) -> UniquenessThreshold:
+def _threshold(model: Model) -> UniquenessThreshold:
+    """The model's own density is not used."""
+    k, beta = model.k, model.beta
     # Hard 2-SAT has tails that spread without limit at its threshold.
-    extent = 120.0 if k == 2 and beta > 8 else _EXTENT
-    coarse, fine = (_Branch(k, beta, Grid.covering(*shape, 12)) for shape in ((extent, 0.35), (1.5 * extent, 0.22)))
+    extent = 120.0 if k < 2.2 and beta > 8 else _EXTENT
+    coarse, fine = (_Branch(model, Grid.covering(*shape, 12)) for shape in ((extent, 0.35), (1.5 * extent, 0.22)))
     (_, rough), (jump, threshold) = coarse.lowest_point(), fine.lowest_point()
     error = 3 * abs(threshold - rough) + threshold * (1e-6 + 100 * fine.residual)
     branch = np.array([(fine.degree_at(gap), gap) for gap in sorted(fine.solved)])
     branch.setflags(write=False)
     return UniquenessThreshold(
-        k, beta, threshold, error, "jump" if jump else "continuous", jump, fine.instability(), branch
+        k,
+        beta,
+        threshold,
+        error,
+        "jump" if jump else "continuous",
+        jump,
+        fine.instability(),
+        branch,
+        widths=model.ensemble.settings.get("widths"),
     )
 
 
-def uniqueness_threshold(k: int = 3, beta: float | None = None) -> UniquenessThreshold:
-    """The mean degree at which the tree loses the Gibbs uniqueness property (1.1), found numerically."""
-    k, beta = whole("k", k, 2, MAX_THRESHOLD_K), inverse_temperature(beta)
-    if beta < MIN_BETA:
+def uniqueness_threshold(
+    k: int | Ensemble | None = None, beta: float | None = None, **choice: Unpack[Choice]
+) -> UniquenessThreshold:
+    """The mean degree at which the tree loses the Gibbs uniqueness property (1.1), found numerically.
+
+    It needs Poisson degrees, and takes any ``widths``. Of an `Ensemble`, all counts but its density.
+    """
+    refuse_unused("on a threshold", alpha=choice.get("alpha"))
+    if isinstance(k, Ensemble) or choice.get("ensemble"):
+        ensemble = ensemble_of(k, None, **choice) if isinstance(k, Ensemble) else ensemble_of(None, k, **choice)
+    else:
+        ensemble = ensemble_of(
+            2 if str(choice.get("degrees")).lower() in ("none", "poisson", "regular") else None, k, **choice
+        )
+    if not ensemble.is_poisson:
+        raise InputError("given degrees cannot vary continuously, so they have no threshold; ask for the gap at one d")
+    whole("k", ensemble.widest, 2, MAX_THRESHOLD_K)
+    require_symmetric_signs(ensemble)
+    if (model := Model.checked(ensemble.at(0), None, beta)).beta < MIN_BETA:
         raise InputError(f"the threshold grows without limit as beta falls; beta must be at least {MIN_BETA}")
-    return _threshold(k, beta)
+    return _threshold(model)

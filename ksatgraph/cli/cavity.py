@@ -23,12 +23,19 @@ _UNCONVERGED = {
 }
 
 
-def _models(
-    k: list[int], d: list[float] | None, alpha: list[float] | None, beta: list[float] | None
-) -> list[dict[str, Any]]:
+def _models(settings: dict[str, Any], usual_d: float | None = None) -> list[tuple["ks.Ensemble", float | None]]:
+    """Takes the options that choose ensembles and temperatures out of the settings."""
     from ksatgraph.experiments.experiment import sweep
+    from ksatgraph.formula.ensemble import ensembles_of
 
-    return [point for width in k for point in sweep(k=width, d=options.degrees([width], d, alpha), beta=beta)]
+    d, k, beta = (settings.pop(name) for name in ("d", "k", "beta"))
+    choice = {name: settings.pop(name) for name in ("alpha", "degrees", "widths", "planted")}
+    points = sweep(ensemble=ensembles_of(d, k, lambda _: usual_d, **choice), beta=beta)
+    return [(point["ensemble"], point.get("beta")) for point in points]
+
+
+def _named(ensemble: "ks.Ensemble", beta: float | None, with_d: bool = True) -> dict[str, Any]:
+    return given(k=ensemble.k, d=ensemble.d if with_d else None, beta=beta) | ensemble.settings
 
 
 @options.command("thresholds -k 2:5:1")
@@ -46,31 +53,34 @@ def thresholds(k: list[int], plot: str | None, as_json: bool) -> None:
 @click.option("--tolerance", type=float, help="Of the grid.  [default: 1e-10]")
 @click.option("--iterations", type=INTEGER, help="Of the population.  [default: 25, or more if it still drifts]")
 @options.together(options.population, options.plot, options.as_json)
-def bethe(
-    k: list[int],
-    d: list[float] | None,
-    alpha: list[float] | None,
-    beta: list[float] | None,
-    plot: str | None,
-    as_json: bool,
-    **settings: Any,
-) -> None:
+def bethe(plot: str | None, as_json: bool, **settings: Any) -> None:
     """The Bethe entropy, which is the limit of log Z / n."""
-    if d is None and alpha is None:
-        raise InputError("give the density as -d or --alpha")
-    models, settings = _models(k, d, alpha, beta), options.seeded(settings)
-    results = [ks.bethe_entropy(**model, **settings) for model in models]
+    models, settings = _models(settings), options.seeded(settings)
+    results = [ks.bethe_entropy(ensemble, beta=beta, **settings) for ensemble, beta in models]
     terms = "error", "variable_term", "variable_error", "clause_term", "clause_error"
     details = *terms, "first_moment", "second_moment", "regime", "variance", "converged", "iterations", "method"
     rows = [
-        model | {"entropy": result.value} | fields_of(result, *details)
+        _named(*model) | {"entropy": result.value} | fields_of(result, *details)
         for model, result in zip(models, results, strict=True)
     ]
-    columns = ("k", "d", "beta", "entropy", "error", "first_moment", "second_moment", "regime", "converged")
+    columns = (
+        "k",
+        "d",
+        "beta",
+        "degrees",
+        "widths",
+        "planted",
+        "entropy",
+        "error",
+        "first_moment",
+        "second_moment",
+        "regime",
+        "converged",
+    )
     show({"rows": rows} | given(seed=results[0].seed), as_json, columns=columns)
     if not all(result.converged for result in results):
         note(_UNCONVERGED[settings["method"]])
-    if any(result.value < 0 and result.beta == math.inf for result in results):
+    if any(result.value < 0 and result.beta == math.inf and result.ensemble.is_papers for result in results):
         note("a negative upper bound means that such formulas are unsatisfiable")
     few = len({result.d for result in results}) <= _LAWS_PER_FIGURE
     draw(plot, lambda: ks.plot_fixed_points(results) if few else ks.plot_entropies(results))
@@ -93,35 +103,33 @@ def _gap_table(rows: list[dict[str, Any]]) -> str:
 @click.option("--depth", type=INTEGER, help="With -d: the last depth.  [default: 20]")
 @click.option("--contraction", is_flag=True, help="With -d: how LL* contracts, beside the proved constant.")
 @options.together(_method, options.population, options.plot, options.as_json)
-def uniqueness(
-    k: list[int],
-    d: list[float] | None,
-    alpha: list[float] | None,
-    beta: list[float] | None,
-    contraction: bool,
-    plot: str | None,
-    as_json: bool,
-    **settings: Any,
-) -> None:
+def uniqueness(contraction: bool, plot: str | None, as_json: bool, **settings: Any) -> None:
     """The Gibbs uniqueness threshold, found numerically; with -d, the boundary gap."""
-    models = _models(k, d, alpha, beta)
-    if contraction and beta is not None:
-        raise InputError("LL* and its contraction are defined for hard clauses")
-    if "d" not in models[0]:
+    has_density = bool(settings["d"] or settings["alpha"]) or ":" in (settings["degrees"] or "")
+    models = _models(settings, 2)
+    if contraction and not all(beta is None and ensemble.is_papers for ensemble, beta in models):
+        raise InputError("LL* and its contraction are defined for hard clauses in the paper's ensemble")
+    if not has_density:
         if contraction or given(depth=settings["depth"], size=settings["size"]) or settings["method"] != "grid":
             raise InputError("--depth, --contraction, --size and --method population go with -d")
         worker_count(settings["workers"])
-        found = [ks.uniqueness_threshold(**model) for model in models]
+        found = [ks.uniqueness_threshold(*model) for model in models]
         names = "threshold", "error", "transition", "jump", "instability", "status", "d_uniq_lower", "d_uniq_upper"
         show(
-            {"rows": [model | fields_of(result, *names) for model, result in zip(models, found, strict=True)]}, as_json
+            {
+                "rows": [
+                    _named(*model, with_d=False) | fields_of(result, *names)
+                    for model, result in zip(models, found, strict=True)
+                ]
+            },
+            as_json,
         )
         draw(plot, lambda: ks.plot_uniqueness(found))
         return
     settings = options.seeded(settings)
-    gaps = [ks.boundary_gap(**model, **settings) for model in models]
+    gaps = [ks.boundary_gap(ensemble, beta=beta, **settings) for ensemble, beta in models]
     rows: list[dict[str, Any]] = [
-        model | {"gap": gap.gap, "error": gap.error.max(), "gap_errors": gap.error}
+        _named(*model) | {"gap": gap.gap, "error": gap.error.max(), "gap_errors": gap.error}
         for model, gap in zip(models, gaps, strict=True)
     ]
     for row in rows if contraction else ():

@@ -62,71 +62,68 @@ def run_and_show(experiment: Callable[..., "ks.Report"], as_json: bool, plot: st
     show_report(result, as_json, plot)
 
 
-def _run(
-    experiment: Callable[..., "ks.Report"], as_json: bool, plot: str | None, alpha: list[float] | None, **settings: Any
-) -> None:
-    settings["d"] = options.degrees(settings["k"], settings["d"], alpha)
-    run_and_show(experiment, as_json, plot, **settings)
-
-
 @options.command("verify -k 3 -d 1.3 -n 50,100 --samples 2000 --plot verify.png")
 @options.together(options.model, _sizes, options.betas, _fixed_m, _measuring, running)
 def verify(**settings: Any) -> None:
     """Measure log Z / n of random formulas, and compare it with the Bethe entropy."""
-    _run(ks.verify, **settings)
+    run_and_show(ks.verify, **settings)
 
 
 @options.command("coupling -d 1.3 -n 100 --samples 200")
-@options.together(options.model, _sizes, options.betas, _fixed_m)
+@options.together(options.papers_model, _sizes, options.betas, _fixed_m)
 @click.option("--method", type=click.Choice(["auto", "counting", "estimate"]), default="auto")
 @click.option("--tolerance", type=float, help="The chains' error of log Z per variable.  [default: 1e-4]")
 @click.option("--extensions", type=INTEGER, help="Of each base formula.  [default: 16, or with chains 2000]")
 @running
 def coupling(**settings: Any) -> None:
     """The Aizenman-Sims-Starr coupling: what new clauses and a new variable do to log Z."""
-    _run(ks.coupling, **settings)
+    run_and_show(ks.coupling, **settings)
 
 
 @options.command("marginal-law -n 50,100,200 --samples 200", "marginal-law")
-@options.together(options.model, _sizes, running)
+@options.together(options.model, _sizes)
+@click.option("--variables", type=INTEGERS, help="The size of the sets whose dependence is measured.  [default: pairs]")
+@running
 def marginal_law(**settings: Any) -> None:
     """Exact marginals against the fixed point's law, and their independence."""
-    _run(ks.marginal_law, **settings)
+    run_and_show(ks.marginal_law, **settings)
 
 
 @options.command("closures -d 3 -n 10000 --samples 20")
-@options.together(options.model, _sizes, _depths, running)
+@options.together(options.model, _sizes, _depths)
+@click.option("--literals", type=INTEGERS, help="Start from random sets of so many.  [default: each literal alone]")
+@running
 def closures(**settings: Any) -> None:
     """Heights and sizes of PULP's closures, on formulas (-n) or trees (--depth)."""
-    _run(ks.closures, **settings)
+    run_and_show(ks.closures, **settings)
 
 
 @options.command("pure-core -d 4.5:5.5:0.25 --samples 20", "pure-core")
 @options.together(options.model, _sizes, running)
 def pure_core(**settings: Any) -> None:
     """The core of pure literal elimination across its threshold."""
-    _run(ks.pure_core, **settings)
+    run_and_show(ks.pure_core, **settings)
 
 
 @options.command("local-limit -n 100,1000 --depth 2 --samples 50", "local-limit")
 @options.together(options.model, _sizes, _depths, running)
 def local_limit(**settings: Any) -> None:
     """Balls of random formulas against the Galton-Watson tree."""
-    _run(ks.local_limit, **settings)
+    run_and_show(ks.local_limit, **settings)
 
 
 @options.command("tree-gap -d 1.3 --depth 1:5 --samples 1000", "tree-gap")
 @options.together(options.model, _depths, running)
 def tree_gap(**settings: Any) -> None:
     """The boundary gap on sampled trees against LL+."""
-    _run(ks.tree_gap, **settings)
+    run_and_show(ks.tree_gap, **settings)
 
 
 @options.command("fluctuations -n 50,100 --samples 1000")
 @options.together(options.model, _sizes, options.betas, _fixed_m, _measuring, running)
 def fluctuations(**settings: Any) -> None:
     """The variance and shape of log Z."""
-    _run(ks.fluctuations, **settings)
+    run_and_show(ks.fluctuations, **settings)
 
 
 @options.command("report runs/verify --plot verify.png")

@@ -1,5 +1,7 @@
 """``generate``."""
 
+from typing import Any
+
 import click
 
 import ksatgraph as ks
@@ -11,9 +13,10 @@ from ksatgraph.cli.output import draw, show
 
 
 @options.command("generate -k 3 -d 1.3 -n 1000 --seed 1 -o f.cnf")
-@click.option("-k", type=INTEGER, default=3, help="Clause width.")
+@click.option("-k", type=INTEGER, help="Clause width.  [default: 3]")
 @click.option("-d", type=float, help="Mean degree of a variable.")
 @click.option("--alpha", type=float, help="Clauses per variable, d / k, instead of -d.")
+@options.ensemble
 @click.option("-n", type=INTEGER, help="Variables.")
 @click.option("--clauses", type=INTEGER, help="Exactly this many clauses, not a Poisson number.")
 @click.option("--fixed-m", is_flag=True, help="Exactly d n / k clauses, rounded.")
@@ -27,9 +30,6 @@ from ksatgraph.cli.output import draw, show
 @click.option("-o", "--output", default="-", metavar="FILE", help="Where to write DIMACS.")
 @options.together(options.seed, options.plot, options.as_json)
 def generate(
-    k: int,
-    d: float | None,
-    alpha: float | None,
     n: int | None,
     clauses: int | None,
     fixed_m: bool,
@@ -40,10 +40,9 @@ def generate(
     seed: int | None,
     plot: str | None,
     as_json: bool,
+    **choice: Any,
 ) -> None:
     """Write a random formula or tree as DIMACS."""
-    if alpha is not None:
-        (d,) = options.degrees([k], None if d is None else [d], [alpha]) or list[float]()
     if (n is None) == (depth is None) and not (base and n):
         raise InputError("give -n for a formula, or --depth for a tree")
     if n is None and (clauses is not None or fixed_m):
@@ -56,16 +55,14 @@ def generate(
         )
     check_outputs([output, plot])
     if clauses is not None:
-        refuse_unused("with --clauses", **{"--alpha" if alpha is not None else "-d": d, "--fixed-m": fixed_m})
-        formula = ks.random_formula(n or 0, k=k, m=clauses, seed=seed)
-    elif d is None:
-        raise InputError("give the density as -d, --alpha or --clauses")
+        refuse_unused("with --clauses", **{"--alpha": choice["alpha"], "-d": choice["d"], "--fixed-m": fixed_m})
+        formula = ks.random_formula(n or 0, m=clauses, seed=seed, **choice)
     elif sample is not None:
-        formula = ks.sampled_formula(seed or 0, sample, d=d, k=k, n=n, depth=depth, fixed_m=fixed_m, base=base)
+        formula = ks.sampled_formula(seed or 0, sample, n=n, depth=depth, fixed_m=fixed_m, base=base, **choice)
     elif depth is not None:
-        formula = ks.galton_watson_tree(depth, d, k, seed=seed)
+        formula = ks.galton_watson_tree(depth, seed=seed, **choice)
     else:
-        formula = ks.random_formula(n or 0, d, k, fixed_m=fixed_m, seed=seed)
+        formula = ks.random_formula(n or 0, fixed_m=fixed_m, seed=seed, **choice)
     ks.write_dimacs(formula, output)
     if as_json:
         show(formula.graph | {"n": formula.n, "m": formula.m, "file": output}, as_json)

@@ -95,17 +95,6 @@ def seeded(settings: dict[str, Any]) -> dict[str, Any]:
     return given(**settings) | ({"seed": resolve_seed(settings["seed"])} if settings["method"] == "population" else {})
 
 
-def degrees(k: list[int], d: list[float] | None, alpha: list[float] | None) -> list[float] | None:
-    """The mean degrees, from either way of giving them."""
-    if alpha is None:
-        return d
-    if d is not None:
-        raise InputError("give -d or --alpha, not both")
-    if len(k) > 1:
-        raise InputError("--alpha goes with one k")
-    return [round(value * k[0], 12) for value in alpha]
-
-
 def _check_figure(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
     if path is not None:
         figure_format(path)
@@ -139,8 +128,16 @@ betas = click.option("--beta", type=NUMBERS, help="Make clauses soft: a violated
 population = together(
     click.option("--size", type=INTEGER, help="Members of the population.  [default: 1e6]"), seed, workers
 )
-model = together(
-    click.option("-k", type=INTEGERS, default="3", help="Clause width."),
+papers_model = together(
+    click.option("-k", type=INTEGERS, help="Clause width.  [default: 3]"),
     click.option("-d", type=NUMBERS, help="Mean degree of a variable."),
     click.option("--alpha", type=NUMBERS, help="Clauses per variable, d / k, instead of -d."),
 )
+ensemble = together(
+    click.option(
+        "--degrees", metavar="LAW", help="regular, or a literal's law such as finite:1=0.5,2=0.5.  [default: poisson]"
+    ),
+    click.option("--widths", metavar="SHARES", help="Shares of the clauses, such as 2:0.4,3:0.6, instead of -k."),
+    click.option("--planted", is_flag=True, help="Only clauses that a hidden assignment satisfies."),
+)
+model = together(papers_model, ensemble)

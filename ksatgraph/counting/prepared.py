@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Unpack
 
 import networkx as nx
@@ -12,13 +11,12 @@ import numpy as np
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import whole
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
-from ksatgraph.algorithms.residual import NOTHING_ASSUMED, Residual, residual_of
+from ksatgraph.algorithms.residual import NOTHING_ASSUMED, over_all_variables, residual_of
 from ksatgraph.counting import queries
 from ksatgraph.counting.candidates import Wanted
 from ksatgraph.counting.choice import reusable_engine
 from ksatgraph.counting.engines.base import Engine, Reusable
 from ksatgraph.counting.queries import Count, Options, Query, Samples, no_models
-from ksatgraph.formula.clauses import Clauses
 from ksatgraph.formula.factor_graph import ByNode, Literal
 from ksatgraph.formula.question import Question
 
@@ -27,16 +25,6 @@ USUAL_QUESTIONS = 60
 """`prepare` plans as hard as for this many runs, which made a hundred questions quickest at n = 200."""
 
 Weights = Mapping[Literal, float] | None
-
-
-def _over_all_variables(residual: Residual) -> Residual:
-    """The same formula with the original's variables, so that any may get a weight. Fixed ones get unit clauses."""
-    (_, starts, literals), n = residual.clauses, len(residual.values)
-    units = np.flatnonzero(residual.values) + 1
-    renamed = (residual.variables[np.abs(literals) - 1] + 1) * np.sign(literals)
-    literals = np.r_[renamed, units * residual.values[units - 1]].astype(np.int32)
-    clauses = Clauses(n, np.r_[starts, starts[-1] + 1 + np.arange(len(units))].astype(np.int32), literals)
-    return replace(residual, clauses=clauses, variables=np.arange(n), values=np.zeros(n, np.int8), free=0)
 
 
 def _logarithms(weights: np.ndarray) -> np.ndarray:
@@ -80,7 +68,7 @@ class Prepared:
             needed = not keep or (engine is not None and not engine.serves_backward)
             if needed and self._residual and self.formula.question.shown is None:
                 wanted = Wanted(keep=keep, repeatable=True, times=self._questions)
-                engine = reusable_engine(_over_all_variables(self._residual), self._query.method, budget, wanted)
+                engine = reusable_engine(over_all_variables(self._residual), self._query.method, budget, wanted)
             self._engines[keep] = engine
         return self._engines[keep]
 

@@ -6,20 +6,22 @@ pilot formula, which is none of its samples.
 
 import functools
 import math
-from typing import NamedTuple
 
 from ksatgraph._support.budget import Budget
 from ksatgraph.algorithms.residual import NOTHING_ASSUMED, Residual, residual_of
+from ksatgraph.cavity.model import Model
 from ksatgraph.counting.bounds.bracket import bracket
 from ksatgraph.counting.choice import engine_within
 from ksatgraph.counting.engines.base import Engine, Priced
 from ksatgraph.experiments.experiment import Point
-from ksatgraph.formula.ensembles import random_formula
+from ksatgraph.experiments.formulas import Family, model_at
+from ksatgraph.formula.factor_graph import FactorGraph
+from ksatgraph.formula.generators import random_formula
 
 MOST_SWEEPS = 2**15
 """Of a sample's chains. At n = 10,000 they converge within these up to d = 11."""
 
-_PILOT_VARIABLES, _PILOT_LITERALS = 10_000, 200_000
+_PILOT_VARIABLES, _PILOT_LITERALS, _SMALLEST_ROUNDED = 10_000, 200_000, 100
 # A bracket that is this narrow after this much work for each variable ends about as narrow as an estimate's error.
 _PROBE_WORK, _PROMISING_WIDTH = 500, 8e-4
 # No random formula of so many variables and cycles is counted, and finding that out takes longer than estimating.
@@ -34,20 +36,14 @@ def engine_for(residual: Residual, method: str, operations: float) -> Engine | N
     return engine_within(residual, method, Budget(workers=1), operations)
 
 
-class _Model(NamedTuple):
-    k: int
-    d: float
-    beta: float
-
-    @staticmethod
-    def of(point: Point) -> "_Model":
-        return _Model(point["k"], point["d"], point.get("beta", math.inf))
+def _pilot(model: Model, n: int) -> FactorGraph:
+    (size,) = Family([model.ensemble], {}).near(n) if n >= _SMALLEST_ROUNDED else (n,)
+    return random_formula(size, model.ensemble, fixed_m=model.ensemble.is_poisson, seed=0)
 
 
 @functools.lru_cache(maxsize=1024)
-def _pilot_seconds(model: _Model, n: int, operations: float) -> float:
-    pilot = random_formula(n, model.d, model.k, fixed_m=True, seed=0)
-    residual = residual_of(pilot, NOTHING_ASSUMED, model.beta)
+def _pilot_seconds(model: Model, n: int, operations: float) -> float:
+    residual = residual_of(_pilot(model, n), NOTHING_ASSUMED, model.beta)
     if residual is None or (engine := engine_for(residual, "auto", operations)) is None:
         return math.inf
     return engine.seconds if isinstance(engine, Priced) else 0.0
@@ -56,21 +52,20 @@ def _pilot_seconds(model: _Model, n: int, operations: float) -> float:
 def counting_seconds(point: Point, operations: float) -> float:
     """The predicted time of a typical formula's count; infinite if that takes more than these operations."""
     size = min(point["n"], 2 * _PILOT_VARIABLES)
-    return _pilot_seconds(_Model.of(point), size, operations) * point["n"] / size
+    return _pilot_seconds(model_at(point), size, operations) * point["n"] / size
 
 
 @functools.lru_cache(maxsize=1024)
-def _probed_width(model: _Model) -> float:
-    n = max(2 * model.k, min(_PILOT_VARIABLES, int(_PILOT_LITERALS / max(model.d, 1))))
-    pilot = random_formula(n, model.d, model.k, fixed_m=True, seed=0)
-    return bracket(pilot, timeout=None, max_work=_PROBE_WORK * n, beta=model.beta, workers=1).width
+def _probed_width(model: Model) -> float:
+    n = max(_SMALLEST_ROUNDED, 4 * model.ensemble.widest, min(_PILOT_VARIABLES, int(_PILOT_LITERALS / max(model.d, 1))))
+    return bracket(_pilot(model, n), timeout=None, max_work=_PROBE_WORK * n, beta=model.beta, workers=1).width
 
 
 def fallback(point: Point) -> str:
     """The method for a formula that is not counted."""
     if point["method"] != "auto":
         return "estimate" if point["method"] == "estimate" else "bracket"
-    return "bracket" if _probed_width(_Model.of(point)) <= max(_PROMISING_WIDTH, point["tolerance"]) else "estimate"
+    return "bracket" if _probed_width(model_at(point)) <= max(_PROMISING_WIDTH, point["tolerance"]) else "estimate"
 
 
 def expected_method(point: Point) -> str:

@@ -4,18 +4,31 @@ from typing import Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import InputError
+from ksatgraph._support.errors import InputError, refuse_unused, whole
 from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.pulp import closure_sizes, height, heights
 from ksatgraph.cavity.thresholds import height_law
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, numbered, series
-from ksatgraph.experiments.formulas import Numbers, draw, ensemble_points
+from ksatgraph.experiments.formulas import (
+    Densities,
+    EnsembleRunOptions,
+    Numbers,
+    draw,
+    ensemble_at,
+    family_of,
+)
 from ksatgraph.experiments.rare import core_flip
-from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.experiments.runner import run
 
-HEIGHTS = 10
+HEIGHTS, _MOST_SETS = 10, 2000
 SIZE_POINTS = (1, 2, 4, 8, 16, 32, 64, 128)
+
+
+def _random_sets(n: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Rows of literals of distinct variables."""
+    count = min(n // size, _MOST_SETS)
+    return (rng.choice(n, (count, size), replace=False) + 1) * rng.choice([-1, 1], (count, size))
 
 
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
@@ -23,7 +36,8 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
     formula = draw(point, rng)
     variables = np.arange(1, point.get("n", 1) + 1)
     own = np.ravel(heights(formula, workers=1) if "n" in point else [height(formula, 1), height(formula, -1)])  # type: ignore[arg-type]
-    sizes = closure_sizes(formula, np.r_[variables, -variables])
+    starts = _random_sets(formula.n, point["literals"], rng) if "literals" in point else np.r_[variables, -variables]
+    sizes = closure_sizes(formula, starts)
     sample = {
         "size": sizes.mean(),
         "size_moment": np.mean(sizes**1.5),
@@ -37,14 +51,14 @@ def _failures(point: Point, typical_size: float) -> list[Rare]:
     """By the share of literals that end in a contradiction: a few by short cycles, or many in a core."""
     if "n" not in point:
         return []
-    k, literals = point["k"], 2 * point["n"]
+    k, literals = ensemble_at(point).widths[0][0], 2 * point["n"]
     # A closure must come back to one clause k - 1 times. The factor is three to ten times what simulation shows.
     cycles = literals * (typical_size * point["d"] / literals) ** (k - 1) / (4 if k == 2 else 50)
-    return [Rare(2 / literals, min(1.0, cycles)), core_flip(point)]
+    return [Rare(2 * point.get("literals", 1) / literals, min(1.0, cycles)), core_flip(point)]
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
-    law = height_law(point["d"], point["k"], HEIGHTS)[1:]
+    law = height_law(ensemble_at(point), heights=HEIGHTS)[1:]
     law[point.get("depth", HEIGHTS) :] = 0
     literals, typical = 2 * point.get("n", 1), float(np.median(columns["size"]))
     failures, few = _failures(point, typical), Rare(min(1.0, (2 + 2 * typical) / literals))
@@ -53,12 +67,25 @@ def _summarise(point: Point, columns: Columns) -> Row:
         failed = (Rare(event.size * literals**power, event.chance) for event in failures)
         row |= mean_of(columns, name, Rare(few.size * (2 * typical) ** power), *failed)
     row |= series(columns, "height_tail", few, *failures) | series(columns, "size_tail", few, *failures)
+    if "literals" in point:
+        row |= {
+            f"moment_ratio{ending}": row[f"size_moment{ending}"] / point["literals"] ** 1.5 for ending in ("", "_error")
+        }
     return row | {"error": row["size_error"], "height_law": law.tolist(), "size_points": SIZE_POINTS}
 
 
-_PARAMETERS = ("k", "d", "n", "depth")
+_PARAMETERS = ("k", "d", "n", "depth", "literals")
 _TABLES = (
-    (*_PARAMETERS, "samples", "size", "size_error", "size_moment", "size_moment_error", "contradictions"),
+    (
+        *_PARAMETERS,
+        "samples",
+        "size",
+        "size_error",
+        "size_moment",
+        "size_moment_error",
+        "moment_ratio",
+        "contradictions",
+    ),
     (*_PARAMETERS, "height_tail"),
     (*_PARAMETERS, "height_law"),
 )
@@ -67,17 +94,24 @@ EXPERIMENT = Experiment("closures", _measure, _summarise, lambda rows: _TABLES)
 
 def closures(
     *,
-    d: Numbers = 1.3,
-    k: Numbers = 3,
+    d: Densities = None,
+    k: Numbers | None = None,
     n: Numbers | None = None,
     depth: Numbers | None = None,
-    **options: Unpack[RunOptions],
+    literals: Numbers | None = None,
+    **options: Unpack[EnsembleRunOptions],
 ) -> Report:
     """P(height >= h) beside (3.2), and the mean, 3/2-moment and tail of the size of a literal's closure.
 
-    On formulas of size ``n``, by default 10,000, or at the root of trees of some ``depth``.
+    On formulas of size ``n``, by default 10,000, or at the root of trees of some ``depth``. With ``literals``,
+    closures start from random sets of so many, and ``moment_ratio`` is what Lemma 2.10 bounds by its constant.
     """
     if n is not None and depth is not None:
         raise InputError("give n for formulas or depth for trees, not both")
-    points = ensemble_points(k, d, 10_000 if n is None and depth is None else n, depth)
-    return run(EXPERIMENT, points, {}, 100 if depth is None else 10_000, **options)
+    if depth is not None:
+        refuse_unused("on a tree, whose closures start at its root", literals=literals)
+    family = family_of(d, k, options)
+    points = family.points(family.near(10_000) if n is None and depth is None else n, depth, literals=literals)
+    for point in points if literals is not None else ():
+        point["literals"] = whole("literals", point["literals"], 1, point["n"])
+    return run(EXPERIMENT, points, family.settings, 100 if depth is None else 10_000, **family.run_options)

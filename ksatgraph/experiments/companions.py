@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ksatgraph.algorithms.loopy import Messages
+from ksatgraph.cavity.model import Model
 from ksatgraph.experiments.approach import counting_seconds, expected_method
+from ksatgraph.experiments.controls import statistics_of
 from ksatgraph.experiments.experiment import Columns, Point
-from ksatgraph.experiments.formulas import draw
+from ksatgraph.experiments.formulas import draw, model_at
 from ksatgraph.formula.factor_graph import FactorGraph
 
 # BP's value is stationary at a fixed point, so its error is about the square of the tolerance.
@@ -36,15 +38,14 @@ class _Statistics(NamedTuple):
     bp_converged: bool
 
 
-def _statistics(formula: FactorGraph, beta: float) -> _Statistics:
+def _statistics(formula: FactorGraph, model: Model) -> _Statistics:
     """BP's last value stands if it does not converge, within the range of the samples' own values."""
+    beta = model.beta
     messages = Messages(formula.arrays, np.zeros((formula.n, 2)), beta, 0.0, _TOLERANCE)
     converged = not all(messages.sweep() for _ in range(_MOST_SWEEPS))
     lowest = 0.0 if beta == math.inf else -beta * formula.m
-    literals = formula.arrays.literals
-    bias = np.bincount(np.abs(literals), np.sign(literals))
     value = min(max(messages.beliefs()[0], lowest), formula.n * math.log(2))
-    return _Statistics(formula.m, float(bias @ bias) - len(literals), value, converged)
+    return _Statistics(*statistics_of(model, formula), value, converged)
 
 
 def _companions(point: Point) -> int:
@@ -57,11 +58,11 @@ def _companions(point: Point) -> int:
 
 
 def measure_controls(formula: FactorGraph, point: Point, rng: np.random.Generator) -> dict[str, float]:
-    beta, count = point.get("beta", math.inf), _companions(point)
-    own = ADDED | _statistics(formula, beta)._asdict()
+    model, count = model_at(point), _companions(point)
+    own = ADDED | _statistics(formula, model)._asdict()
     if not count:
         return own
-    clauses, imbalances, values, _ = np.array([_statistics(draw(point, rng), beta) for _ in range(count)]).T
+    clauses, imbalances, values, _ = np.array([_statistics(draw(point, rng), model) for _ in range(count)]).T
     return own | {
         "companions": count,
         "companion_bp": values.mean(),

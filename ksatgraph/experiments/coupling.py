@@ -5,7 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import one_of, real, refuse_unused, whole
+from ksatgraph._support.errors import InputError, one_of, real, refuse_unused, whole
 from ksatgraph._support.estimates import Rare, controlled_mean
 from ksatgraph._support.seeds import resolve_seed
 from ksatgraph._support.tables import Row
@@ -24,12 +24,19 @@ from ksatgraph.experiments.experiment import (
     numbered,
     series,
 )
-from ksatgraph.experiments.formulas import Numbers, countable_sizes, draw
+from ksatgraph.experiments.formulas import (
+    Densities,
+    EnsembleRunOptions,
+    Numbers,
+    draw,
+    ensemble_at,
+    family_of,
+)
 from ksatgraph.experiments.limits import bethe_limit, population_limit
 from ksatgraph.experiments.rare import clause_cost, contradiction
 from ksatgraph.experiments.ratio_laws import BINS, control_mean, edges_of, shares_of
 from ksatgraph.experiments.ratios import SIDES, Ratios, by_chains, by_counting, cases_of
-from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.experiments.runner import run
 from ksatgraph.formula.coupling import Extension, draw_extension
 from ksatgraph.formula.factor_graph import FactorGraph
 
@@ -170,8 +177,8 @@ def _terms(point: Point, columns: Columns) -> Row:
 
 
 def _limits(point: Point) -> Row:
-    model = point["d"], point["k"], point.get("beta")
-    grid, population = bethe_limit(*model), population_limit(*model)
+    beta = point.get("beta")
+    grid, population = bethe_limit(ensemble_at(point), beta), population_limit(point["d"], point["k"], beta)
     row: Row = {"bethe": grid.value, "regime": grid.regime, "tail_points": TAIL_POINTS}
     for side in SIDES:
         term, edges = population.terms[side], edges_of(point, side)
@@ -212,15 +219,15 @@ EXPERIMENT = Experiment("coupling", _measure, _summarise, lambda rows: _TABLES, 
 
 def coupling(
     *,
-    d: Numbers = 1.3,
-    k: Numbers = 3,
+    d: Densities = None,
+    k: Numbers | None = None,
     n: Numbers | None = None,
     beta: Numbers | None = None,
     fixed_m: bool = False,
     method: str = "auto",
     tolerance: float | None = None,
     extensions: int | None = None,
-    **options: Unpack[RunOptions],
+    **options: Unpack[EnsembleRunOptions],
 ) -> Report:
     """The mean log-ratios beside their limits (2.3) and (2.4), with the diagnostics of sections 2.2 and 6.
 
@@ -229,7 +236,11 @@ def coupling(
     a formula that is too hard to count. There are by default 5,000 samples of 16 extensions, or with chains 16 of
     2,000. ``fixed_m`` fixes the number of the base formula's clauses.
     """
-    points = counting_points(k, d, countable_sizes(k, d, 2)[0] if n is None else n, beta)
+    if (family := family_of(d, k, options)).settings:
+        raise InputError(
+            "the coupling is that of the paper's ensemble, with Poisson degrees, one width and no planting"
+        )
+    points = counting_points(family, family.countable_sizes(2)[0] if n is None else n, beta)
     if one_of("method", method, METHODS) == "counting":
         refuse_unused("with the method counting", tolerance=tolerance)
     hard = (counting_seconds(point, _MOST_OPERATIONS) == math.inf for point in points)
@@ -242,4 +253,4 @@ def coupling(
     settings |= {"fixed_m": True} if fixed_m else {}
     settings |= {"method": method} if method != "auto" else {}
     settings |= {"tolerance": real("tolerance", tolerance)} if tolerance is not None else {}
-    return run(EXPERIMENT, points, settings, samples, chained, **options)
+    return run(EXPERIMENT, points, settings, samples, chained, **family.run_options)

@@ -5,51 +5,133 @@ import functools
 import hashlib
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Unpack
 
+import networkx as nx
 import numpy as np
 
-from ksatgraph._support.errors import InputError, refuse_unused
-from ksatgraph._support.estimates import Rare
+from ksatgraph._support.budget import Budget
+from ksatgraph._support.errors import InputError, LimitError, real, refuse_unused, whole
+from ksatgraph._support.estimates import Estimate, Rare, sample_mean
 from ksatgraph._support.tables import Row
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, same_numbers
-from ksatgraph.experiments.formulas import Numbers, draw, ensemble_points
-from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.experiments.experiment import LIMITED, SETTINGS, Columns, Experiment, Point, Report, same_numbers, sweep
+from ksatgraph.experiments.formulas import Densities, EnsembleRunOptions, Numbers, draw, family_of
+from ksatgraph.experiments.runner import run
+from ksatgraph.formula.ensemble import Choice, values_of
 from ksatgraph.formula.factor_graph import FactorGraph
 
 NAME = "custom"
+MAX_ENTRIES = 10_000
+# An array's entry [2, 0] is the column NAME__2__0.
+_INDEX = "__"
+_RESERVED = {"sample", "samples", "error", "note", "missing", "rng", "seed", "base", "fixed_m", "parameters"}
+_RESERVED |= {"function", "generator", LIMITED, *SETTINGS}
 
 
-def _measure(function: Callable[..., Any], random: bool, point: Point, rng: np.random.Generator) -> dict[str, float]:
-    formula = draw(point, rng)
-    outcome = function(formula, rng=rng) if random else function(formula)
-    return dict(outcome) if isinstance(outcome, Mapping) else {"value": outcome}
+@dataclass(frozen=True)
+class _Call:
+    """A user's function, which gets those of the offered keywords that it names."""
+
+    function: Callable[..., Any]
+
+    @functools.cached_property
+    def wanted(self) -> dict[str, inspect.Parameter]:
+        with contextlib.suppress(ValueError):
+            return dict(inspect.signature(self.function).parameters)
+        return {}
+
+    def takes(self, name: str) -> bool:
+        return name in self.wanted or any(own.kind is own.VAR_KEYWORD for own in self.wanted.values())
+
+    def __call__(self, *arguments: Any, offered: Point, rng: np.random.Generator) -> Any:
+        keywords = {name: value for name, value in offered.items() if self.takes(name)}
+        return self.function(*arguments, **keywords, **{name: rng for name in ("rng",) if name in self.wanted})
+
+
+def _entries(name: Any, value: Any) -> Iterator[tuple[Any, float]]:
+    if name == LIMITED:
+        raise InputError(f"{LIMITED} is the runner's own measurement; choose another name")
+    try:
+        array = np.asarray(value, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the measurement {name} is no number or array of numbers: {error}") from error
+    whole(f"the number of entries of {name}", array.size, 1, MAX_ENTRIES)
+    for index, entry in np.ndenumerate(array):
+        yield _INDEX.join([name, *map(str, index)]) if index else name, entry
+
+
+def _measure(function: _Call, generator: _Call | None, point: Point, rng: np.random.Generator) -> dict[str, float]:
+    own = {name: point[name] for name in point.get("parameters", ())}
+    try:
+        formula = generator(offered=own, rng=rng) if generator else draw(point, rng)
+        if not isinstance(formula, nx.Graph):
+            formula = FactorGraph.from_clauses(formula, own.get("n"))
+        outcome = function(formula, offered=own, rng=rng)
+    except (LimitError, MemoryError):
+        # The run's own limit is not the sample's, and is raised again here.
+        Budget(workers=1).check()
+        return {LIMITED: 1}
+    named = outcome if isinstance(outcome, Mapping) else {"value": outcome}
+    entries = {column: entry for name, value in named.items() for column, entry in _entries(name, value)}
+    return entries and entries | {LIMITED: 0}
+
+
+def _arrays(columns: Columns) -> dict[str, np.ndarray]:
+    """Each measurement, with the samples along its last axis."""
+    groups: dict[str, dict[tuple[int, ...], np.ndarray]] = {}
+    for column, values in columns.items():
+        name, *index = column.split(_INDEX)
+        whole_array = index and all(map(str.isdecimal, index)) and _INDEX.join([name, *"0" * len(index)]) in columns
+        groups.setdefault(name if whole_array else column, {})[tuple(map(int, index)) if whole_array else ()] = values
+    return {
+        name: np.reshape(list(own.values()), [*np.add(max(own), 1).astype(int), -1]) for name, own in groups.items()
+    }
+
+
+def _mean(values: np.ndarray) -> tuple[Estimate, bool]:
+    """Over those that are not NaN, and whether they never vary. Whole numbers may be counts of something rare; of other
+    rare events nothing is known here."""
+    values = values[~np.isnan(values)]
+    with np.errstate(invalid="ignore"):
+        counts = bool((values % 1 == 0).all())
+        mean = sample_mean(values, Rare(counts))
+    constant = not counts and len(values) > 1 and bool(values.min() == values.max()) and math.isfinite(mean.value)
+    return Estimate(mean.value, math.nan) if constant else mean, constant
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
-    """Whole numbers may be counts of something rare. Of other rare events nothing is known here."""
     row: Row = {}
-    notes, errors = [], []
-    for name, values in columns.items():
-        with np.errstate(invalid="ignore"):
-            counts = bool((values % 1 == 0).all())
-            row |= mean_of(columns, name, Rare(counts))
-        if not np.isfinite(values).all():
-            notes.append(f"{name} is not finite in {np.count_nonzero(~np.isfinite(values)):,} samples")
-        elif not counts and len(values) > 1 and values.min() == values.max():
-            row[f"{name}_error"] = math.nan
+    limited, errors = int(columns[LIMITED].sum()), list[float]()
+    notes = [f"{limited:,} samples hit a limit and are in no mean, which may bias it"] * bool(limited)
+    missing = columns[LIMITED] > 0
+    for name, values in _arrays({name: own for name, own in columns.items() if name != LIMITED}).items():
+        flat = values.reshape(-1, values.shape[-1])
+        means, constant = zip(*map(_mean, flat), strict=True)
+        for key, part in ((name, "value"), (f"{name}_error" + "s" * (values.ndim > 1), "error")):
+            row[key] = np.reshape([getattr(mean, part) for mean in means], values.shape[:-1]).tolist()
+        errors += [mean.error for mean, same in zip(means, constant, strict=True) if not same]
+        missing |= (undefined := np.isnan(flat).any(axis=0))
+        if (count := int(undefined.sum()) - limited) > 0:
+            notes.append(f"{name} is NaN in {count:,} samples, which its mean leaves out")
+        if count := int(np.isinf(flat).any(axis=0).sum()):
+            notes.append(f"{name} is not finite in {count:,} samples")
+        if all(constant):
             notes.append(f"{name} is the same in every sample, which gives no error")
-            continue
-        errors.append(row[f"{name}_error"])
-    return row | {"error": float(np.max(errors or math.nan))} | ({"note": "; ".join(notes)} if notes else {})
+    row |= {"error": float(np.max(errors or math.nan)), "missing": int(missing.sum()), LIMITED: limited}
+    return row | ({"note": "; ".join(notes)} if notes else {})
 
 
-def custom_experiment(function: Callable[..., Any] = lambda formula: {}) -> Experiment:
-    random = False
-    with contextlib.suppress(ValueError):
-        random = "rng" in inspect.signature(function).parameters
-    return Experiment(NAME, functools.partial(_measure, function, random), _summarise, agree=same_numbers)
+def measurements_of(report: Report) -> list[str]:
+    return [name for name in _arrays(report.samples[0]) if name != LIMITED]
+
+
+def custom_experiment(
+    function: Callable[..., Any] = lambda formula: {}, generator: Callable[..., Any] | None = None
+) -> Experiment:
+    measure = functools.partial(_measure, _Call(function), _Call(generator) if generator else None)
+    return Experiment(NAME, measure, _summarise, agree=same_numbers, added={LIMITED: 0.0})
 
 
 def _fingerprint(function: Callable[..., Any]) -> str:
@@ -63,29 +145,65 @@ def _fingerprint(function: Callable[..., Any]) -> str:
     return f"{name} {hashlib.sha256(source.encode()).hexdigest()[:12]}"
 
 
+def _checked(parameters: Mapping[str, Numbers], takers: list[_Call], taken: tuple[str, ...]) -> dict[str, list[float]]:
+    checked = {}
+    for name, given in parameters.items():
+        if not (isinstance(name, str) and name.isidentifier()) or name.lower() in (*_RESERVED, *taken):
+            raise InputError(f"{name!r} cannot name a parameter: it is no identifier, or the runner uses it")
+        if not any(taker.takes(name) for taker in takers):
+            raise InputError(f"{name} has no effect, since neither the function nor a generator has such a parameter")
+        values = [(value, real(name, value, -math.inf)) for value in values_of(given)]
+        checked[name] = [int(value) if isinstance(value, int | np.integer) else number for value, number in values]
+    return checked
+
+
 def run_experiment(
-    function: Callable[[FactorGraph], float | Mapping[str, float]],
+    function: Callable[..., Any],
     *,
-    d: Numbers,
-    k: Numbers = 3,
+    d: Densities = None,
+    k: Numbers | None = None,
     n: Numbers | None = None,
     depth: Numbers | None = None,
     fixed_m: bool = False,
+    generator: Callable[..., Any] | None = None,
+    parameters: Mapping[str, Numbers] | None = None,
     name: str | None = None,
-    **options: Unpack[RunOptions],
+    **options: Unpack[EnsembleRunOptions],
 ) -> Report:
-    """Average a function over random formulas of size ``n``, or over trees of some ``depth``.
+    """Average a function over formulas of size ``n`` or trees of some ``depth``, of an `Ensemble` or a ``generator``.
 
-    The function returns a number or a dict of numbers. If it has a parameter ``rng``, that gets the sample's
-    own generator. A stored run is resumed only by a function with the same source, or the same ``name``, which
-    also gives the same numbers on some stored samples. See `RunOptions` for the other keywords.
+    The function returns a number, an array of a fixed shape, or a dict of those. ``parameters`` are further numbers to
+    sweep, which the function gets if it names them. A generator gets those that it names, with ``n``, ``d``, ``k``,
+    ``alpha`` and ``depth`` among them, and returns a formula or a list of clauses. Either gets the sample's own random
+    generator if it has a parameter ``rng``.
+
+    Samples that are NaN, or raise `LimitError`, are left out of the means and counted as ``missing``. A stored run is
+    resumed only by functions with the same source, or the same ``name``, which also give the same numbers on some
+    stored samples. See `RunOptions` for the other keywords.
 
     >>> run_experiment(lambda formula: formula.m, n=30, d=2, fixed_m=True, samples=5, workers=1).rows[0]["value"]
     20.0
     """
-    if (n is None) == (depth is None):
-        raise InputError("give n for formulas, or depth for trees")
-    if depth is not None:
-        refuse_unused("on trees", fixed_m=fixed_m)
-    settings = {"function": name or _fingerprint(function), "fixed_m": fixed_m}
-    return run(custom_experiment(function), ensemble_points(k, d, n, depth), settings, 1000, **options)
+    settings: Point = {"function": name or _fingerprint(function), "fixed_m": fixed_m}
+    rest: Any = dict(options)
+    if generator:
+        usual = {"k": k, "d": d, "alpha": rest.pop("alpha", None), "n": n, "depth": depth}
+        refuse_unused(
+            "with a generator", fixed_m=fixed_m, **{key: rest.pop(key, None) for key in Choice.__annotations__}
+        )
+        if "rng" not in _Call(generator).wanted:
+            raise InputError("a generator needs the parameter rng, and must draw all its randomness from that")
+        given = {key: value for key, value in usual.items() if value is not None}
+        takers = [_Call(function), _Call(generator)]
+        own = _checked(given, takers, ()) | _checked(parameters or {}, takers, tuple(given))
+        points, settings["generator"] = sweep(**own), name or _fingerprint(generator)
+    else:
+        if (n is None) == (depth is None):
+            raise InputError("give n for formulas, or depth for trees")
+        if depth is not None:
+            refuse_unused("on trees", fixed_m=fixed_m)
+        family = family_of(d, k, options, None)
+        own = _checked(parameters or {}, [_Call(function)], ("k", "d", "n", "depth", "ensemble"))
+        points, settings, rest = family.points(n, depth, **own), settings | family.settings, family.run_options
+    settings |= {"parameters": list(own)} if own or generator else {}
+    return run(custom_experiment(function, generator), points, settings, 1000, **rest)

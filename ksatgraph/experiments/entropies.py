@@ -13,6 +13,7 @@ from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.seeds import resolve_seed
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.residual import NOTHING_ASSUMED, Residual, residual_of
+from ksatgraph.cavity.model import Model
 from ksatgraph.counting.bounds import bracket
 from ksatgraph.counting.chains import estimate
 from ksatgraph.counting.chains.rounds import Annealing
@@ -22,7 +23,7 @@ from ksatgraph.counting.queries import log_partition
 from ksatgraph.experiments import companions
 from ksatgraph.experiments.approach import MOST_SWEEPS, engine_for, expected_method, fallback
 from ksatgraph.experiments.experiment import Columns, Point
-from ksatgraph.experiments.formulas import Numbers, countable_sizes, draw, ensemble_points
+from ksatgraph.experiments.formulas import Family, Numbers, draw
 from ksatgraph.experiments.rare import clause_cost
 from ksatgraph.formula.factor_graph import FactorGraph
 
@@ -35,15 +36,18 @@ _NEARLY_CERTAIN = 1 - 1e-9
 _AGREEING_ERRORS = 6
 
 
-def counting_points(k: Numbers, d: Numbers, n: Numbers | None, beta: Numbers | None) -> list[Point]:
+def counting_points(family: Family, n: Numbers | None, beta: Numbers | None) -> list[Point]:
     """By default at four sizes that are quick to count."""
-    points = ensemble_points(k, d, countable_sizes(k, d, 4) if n is None else n, beta=beta)
+    points = family.points(family.countable_sizes(4) if n is None else n, beta=beta)
+    for ensemble in family.ensembles:
+        Model.checked(ensemble, None)
     for point in points:
         point |= {"beta": real("beta", point["beta"])} if "beta" in point else {}
     return points
 
 
 def counting_options(
+    family: Family,
     points: list[Point],
     fixed_m: bool,
     method: str = "auto",
@@ -55,13 +59,15 @@ def counting_options(
     if method not in ("auto", "elimination"):
         unused = {"max_operations": max_operations, "tolerance": None if method in _INEXACT else tolerance}
         refuse_unused(f"with the method {method}", **unused)
+    if not family.ensembles[0].is_poisson:
+        refuse_unused("with given degrees, which set the number of clauses", fixed_m=fixed_m)
     usual = estimate.TOLERANCE if method == "estimate" else bracket.TOLERANCE
     return {
         "method": method,
         "fixed_m": fixed_m,
         "max_operations": real("max_operations", MAX_OPERATIONS if max_operations is None else max_operations),
         "tolerance": real("tolerance", usual if tolerance is None else tolerance),
-    }
+    } | family.settings
 
 
 def any_estimated(points: list[Point], options: Point) -> bool:

@@ -13,6 +13,7 @@ from ksatgraph._support.errors import InputError, whole
 from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.seeds import generator
 from ksatgraph._support.tables import Row, format_table
+from ksatgraph.formula.ensemble import values_of
 
 Point = dict[str, Any]
 """One combination of the swept parameters, together with the options that are the same for all."""
@@ -24,6 +25,12 @@ Tables = tuple[tuple[str, ...], ...]
 """The columns of each table that is shown to people. With none, one table shows all."""
 
 MAX_POINTS = 10_000
+SETTINGS = ("degrees", "widths", "planted")
+"""The options in which a run's ensemble may differ from the paper's."""
+
+LIMITED = "hit_limit"
+"""A sample that has only this measurement gets NaN for all others."""
+
 _SEEDING_PARAMETERS = ("k", "d", "n", "depth", "a", "b")
 
 
@@ -59,6 +66,25 @@ class Experiment:
     added: dict[str, float] = field(default_factory=dict)
 
 
+class SampleTable(dict[Any, Any]):
+    """Columns with an entry for each sample: its point's parameters, its index ``sample``, and its measurements.
+
+    ``pandas.DataFrame`` takes it as it is. A row's number in place of a name gives that row's measurements.
+    """
+
+    def __init__(self, points: list[Point], measured: list[Columns]) -> None:
+        self._measured, counts = measured, [len(next(iter(own.values()))) for own in measured]
+        if measured:
+            self |= {name: np.repeat([point[name] for point in points], counts) for name in points[0]}
+            self["sample"] = np.concatenate(list(map(np.arange, counts)))
+            self |= {name: np.concatenate([own[name] for own in measured]) for name in measured[0]}
+
+    def __missing__(self, row: Any) -> Columns:
+        if not isinstance(row, int | np.integer):
+            raise KeyError(row)
+        return self._measured[row]
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """One row for each point that has samples, the rows derived from them, and the samples themselves.
@@ -71,7 +97,7 @@ class Report:
     finished: bool
     rows: list[Row]
     fits: list[Row]
-    samples: list[Columns]
+    samples: SampleTable
     options: dict[str, Any] = field(default_factory=dict)
     _tables: Tables = ()
 
@@ -79,33 +105,43 @@ class Report:
         if not self.rows:
             return "no samples yet"
         noted = [row for row in self.rows if isinstance(row.get("note"), str)]
-        shown = [{name: row[name] for name in row if name != "note" or not noted} for row in self.rows]
+        hidden = (*SETTINGS, *["note"] * bool(noted))
+        shown = [{name: row[name] for name in row if name not in hidden} for row in self.rows]
         tables = [format_table(shown, columns) for columns in self._tables or (None,)]
         notes = "\n".join(f"{describe(row)}: {row['note']}" for row in noted)
         ending = (
             "" if self.finished else f"unfinished: the run with seed {self.seed} has fewer samples than were asked for"
         )
-        return "\n\n".join(filter(None, [*tables, format_table(self.fits) if self.fits else "", notes, ending]))
+        ensemble = ", ".join(f"{name} = {self.options[name]}" for name in SETTINGS if name in self.options)
+        return "\n\n".join(
+            filter(None, [ensemble, *tables, format_table(self.fits) if self.fits else "", notes, ending])
+        )
+
+
+def parameters_of(row: Row) -> list[str]:
+    """The swept ones, which come first in a row."""
+    return list(itertools.takewhile(lambda name: name != "samples", row))
 
 
 def describe(point: Point) -> str:
-    """The swept parameters, as in ``k = 3, d = 1.3``."""
-    return ", ".join(f"{name} = {point[name]:.12g}" for name in (*_SEEDING_PARAMETERS, "beta") if name in point)
+    """The swept parameters of a row, or of a point with or without its options, as in ``k = 3, d = 1.3``."""
+    known = (*_SEEDING_PARAMETERS, "beta", *point.get("parameters", ()))
+    names = parameters_of(point) if "samples" in point else [name for name in point if name in known]
+    return ", ".join(f"{name} = {point[name]:.12g}" for name in names)
 
 
 def sample_stream(seed: int, point: Point, index: int) -> np.random.Generator:
-    """A sample's randomness, which depends on the seed, the ensemble's parameters and its index alone."""
-    label = ",".join(f"{name}={float(point[name])!r}" for name in _SEEDING_PARAMETERS if name in point)
-    return generator(seed, int.from_bytes(hashlib.sha256(label.encode()).digest()[:8]), index)
+    """A sample's randomness, which depends on the seed, the parameters of its ensemble or generator, and its index."""
+    names = point["parameters"] if "generator" in point else [name for name in _SEEDING_PARAMETERS if name in point]
+    parts = [f"{name}={float(point[name])!r}" for name in names] + [
+        f"{name}={point[name]}" for name in SETTINGS if name in point
+    ]
+    return generator(seed, int.from_bytes(hashlib.sha256(",".join(parts).encode()).digest()[:8]), index)
 
 
 def sweep(**values: Any) -> list[Point]:
     """Every combination of some parameters, each one value or several. Those that are None are left out."""
-    lists = {
-        name: list(dict.fromkeys(value)) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-        for name, value in values.items()
-        if value is not None
-    }
+    lists = {name: values_of(value) for name, value in values.items() if value is not None}
     if not whole("the number of combinations", math.prod(map(len, lists.values())), 0, MAX_POINTS):
         raise InputError("a swept parameter has no values")
     return [dict(zip(lists, combination, strict=True)) for combination in itertools.product(*lists.values())]

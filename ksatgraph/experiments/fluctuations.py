@@ -19,9 +19,14 @@ from ksatgraph.experiments.entropies import (
     same_formula,
 )
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
-from ksatgraph.experiments.formulas import Numbers
+from ksatgraph.experiments.formulas import (
+    Densities,
+    EnsembleRunOptions,
+    Numbers,
+    family_of,
+)
 from ksatgraph.experiments.rare import clause_cost, contradiction
-from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.experiments.runner import run
 
 # With fewer samples, or wider bounds beside the scatter, no error that is worth printing covers the truth.
 _FEWEST_FOR_VARIANCE, _FEWEST_FOR_SHAPE, _BLUR_FOR_SHAPE, _NOISE_FOR_SHAPE = 10, 100, 0.05, 0.1
@@ -87,21 +92,22 @@ EXPERIMENT = Experiment(
 
 def fluctuations(
     *,
-    d: Numbers = 1.3,
-    k: Numbers = 3,
+    d: Densities = None,
+    k: Numbers | None = None,
     n: Numbers | None = None,
     beta: Numbers | None = None,
     fixed_m: bool = False,
     method: str = "auto",
     max_operations: float | None = None,
     tolerance: float | None = None,
-    **options: Unpack[RunOptions],
+    **options: Unpack[EnsembleRunOptions],
 ) -> Report:
     """Over the satisfiable formulas: the variance of log Z divided by ``n``, its skewness and excess kurtosis.
 
     Each formula's log Z is measured as in `verify`.
     """
-    points = counting_points(k, d, n, beta)
-    settings = counting_options(points, fixed_m, method, max_operations, tolerance)
+    family = family_of(d, k, options)
+    points = counting_points(family, n, beta)
+    settings = counting_options(family, points, fixed_m, method, max_operations, tolerance)
     costly = any_estimated(points, settings)
-    return run(EXPERIMENT, points, settings, _FEWEST_FOR_SHAPE if costly else 2000, costly, **options)
+    return run(EXPERIMENT, points, settings, _FEWEST_FOR_SHAPE if costly else 2000, costly, **family.run_options)

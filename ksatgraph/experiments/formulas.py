@@ -1,66 +1,118 @@
-"""The random formula or tree of a sample."""
+"""The ensembles that an experiment sweeps, and the random formula or tree of a sample."""
 
+import functools
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import InputError, real, refuse_unused, whole
-from ksatgraph.experiments.experiment import Point, sample_stream, sweep
+from ksatgraph._support.errors import InputError, refuse_unused, whole
+from ksatgraph.cavity.model import Model
+from ksatgraph.experiments.experiment import SETTINGS, Point, sample_stream, sweep
+from ksatgraph.experiments.runner import RunOptions
 from ksatgraph.formula.coupling import base_formula
-from ksatgraph.formula.ensembles import check_size, galton_watson_tree, random_formula
+from ksatgraph.formula.ensemble import Choice, Ensemble, ensemble_of, ensembles_of
 from ksatgraph.formula.factor_graph import FactorGraph
+from ksatgraph.formula.generators import check_size, galton_watson_tree, random_formula
 
 Numbers = float | Iterable[float]
 """One value of a parameter, or several to sweep."""
 
+Densities = Numbers | Ensemble | None
+
+USUAL_D = 1.3
 _DEMO_EXCESS, _DEMO_SIZE = 64, 400
 
 
-def ensemble_points(
-    k: Numbers, d: Numbers, n: Numbers | None, depth: Numbers | None = None, **more: Any
-) -> list[Point]:
-    """Checked combinations of parameters, for formulas of size ``n`` or for trees of some ``depth``."""
-    points = sweep(k=k, d=d, n=n, depth=depth, **more)
-    for point in points:
-        point |= {"k": whole("k", point["k"], 2), "d": real("d", point["d"])}
-        point |= {name: whole(name, point[name], 1) for name in ("n", "depth") if name in point}
-        if "n" in point:
-            check_size(point["n"], point["k"], point["d"] * point["n"] / point["k"])
-    return points
+class EnsembleRunOptions(RunOptions, Choice, total=False):
+    """The keywords of `RunOptions`, and those that choose an `Ensemble`. ``alpha`` may be swept like ``d``."""
 
 
-def countable_sizes(k: Numbers, d: Numbers, count: int, largest: int = _DEMO_SIZE) -> list[int]:
-    """Doubling sizes, up to one whose giant component has about as many cycles as at k = 3, d = 1.3, n = 400."""
-    for point in (points := ensemble_points(k, d, None)):
-        width, degree, giant = point["k"], point["d"], 1.0
-        for _ in range(200):
-            giant = -math.expm1(-degree * (1 - (1 - giant) ** (width - 1)))
-        excess = degree / width * (width - 1) * (1 - (1 - giant) ** width) - giant
-        while largest * excess > _DEMO_EXCESS and largest > 24:
-            largest = largest * 3 // 4 // 8 * 8
-    return sorted({max(largest >> halvings, 2 * max(point["k"] for point in points)) for halvings in range(count)})
+class Family(NamedTuple):
+    """Ensembles that differ in width and density alone, and the keywords that are left for the runner."""
+
+    ensembles: list[Ensemble]
+    run_options: RunOptions
+
+    @property
+    def settings(self) -> Point:
+        """What a run stores of them beside its points."""
+        return self.ensembles[0].settings
+
+    def points(self, n: Numbers | None, depth: Numbers | None = None, **more: Any) -> list[Point]:
+        """Checked combinations of parameters, for formulas of size ``n`` or for trees of some ``depth``."""
+        points = []
+        for swept in sweep(ensemble=self.ensembles, n=n, depth=depth, **more):
+            ensemble = swept.pop("ensemble")
+            whole("k", ensemble.widths[0][0], 2)
+            swept |= {name: whole(name, swept[name], 1) for name in ("n", "depth") if name in swept}
+            if "n" in swept:
+                check_size(swept["n"], ensemble)
+            points.append({"k": ensemble.k, "d": ensemble.d} | swept)
+        return points
+
+    def near(self, *sizes: int) -> list[int]:
+        """Sizes at which such formulas exist."""
+        regular = self.settings.get("degrees") == "regular"
+        unit = math.lcm(*(ensemble.widest for ensemble in self.ensembles)) if regular else 1
+        return sorted({max(1, size // unit) * unit for size in sizes})
+
+    def countable_sizes(self, count: int, largest: int = _DEMO_SIZE) -> list[int]:
+        """Doubling sizes, up to one whose giant component has about as many cycles as at k = 3, d = 1.3, n = 400."""
+        for ensemble in self.ensembles:
+            width, degree, giant = ensemble.k, ensemble.d, 1.0
+            for _ in range(200):
+                giant = -math.expm1(-degree * (1 - (1 - giant) ** (width - 1)))
+            excess = degree / width * (width - 1) * (1 - (1 - giant) ** width) - giant
+            while largest * excess > _DEMO_EXCESS and largest > 24:
+                largest = largest * 3 // 4 // 8 * 8
+        least = 2 * max(ensemble.widest for ensemble in self.ensembles)
+        return self.near(*(max(largest >> halvings, least) for halvings in range(count)))
+
+
+def family_of(
+    d: Densities, k: Numbers | None, options: Any, usual: Callable[[Any], Any] | None = lambda k: USUAL_D
+) -> Family:
+    choice: Any = {name: value for name, value in options.items() if name in Choice.__annotations__}
+    rest: Any = {name: value for name, value in options.items() if name not in choice}
+    if not (ensembles := ensembles_of(d, k, usual, **choice)):
+        raise InputError("a swept parameter has no values")
+    if any(ensemble.settings != ensembles[0].settings for ensemble in ensembles if ensemble.d):
+        raise InputError("the ensembles of one run may differ only in k and d")
+    return Family(ensembles, rest)
+
+
+@functools.lru_cache(maxsize=1024)
+def _ensemble(*fields: tuple[str, Any]) -> Ensemble:
+    return Ensemble.of_fields(dict(fields))
+
+
+def ensemble_at(point: Point) -> Ensemble:
+    """Of a point with its run's options, or of a row."""
+    return _ensemble(*((name, point[name]) for name in ("k", "d", *SETTINGS) if name in point))
 
 
 def draw(point: Point, rng: np.random.Generator) -> FactorGraph:
+    ensemble, fixed_m = ensemble_at(point), point.get("fixed_m", False)
     if "n" not in point:
-        return galton_watson_tree(point["depth"], point["d"], point["k"], seed=rng)
+        return galton_watson_tree(point["depth"], ensemble, seed=rng)
     if point.get("base"):
-        return base_formula(point["n"], point["d"], point["k"], rng, point.get("fixed_m", False))
-    return random_formula(point["n"], point["d"], point["k"], fixed_m=point.get("fixed_m", False), seed=rng)
+        return base_formula(point["n"], ensemble, rng, fixed_m)
+    return random_formula(point["n"], ensemble, fixed_m=fixed_m, seed=rng)
 
 
 def sampled_formula(
     seed: int,
     sample: int,
     *,
-    d: float,
-    k: int = 3,
+    d: float | Ensemble | None = None,
+    k: int | None = None,
     n: int | None = None,
     depth: int | None = None,
     fixed_m: bool = False,
     base: bool = False,
+    **choice: Unpack[Choice],
 ) -> FactorGraph:
     """The formula or tree that any experiment with this seed and these parameters drew for a sample.
 
@@ -72,8 +124,12 @@ def sampled_formula(
         refuse_unused("on a tree", fixed_m=fixed_m, base=base)
     elif not base:
         refuse_unused("on a formula that is no base formula", depth=depth)
-    (point,) = ensemble_points(k, d, n, depth)
-    options = {"fixed_m": fixed_m, "base": base}
+    family = Family([ensemble_of(d, k, **choice)], {})
+    point, options = family.points(n, depth)[0] | family.settings, {"fixed_m": fixed_m, "base": base}
     formula = draw(point | options, sample_stream(whole("seed", seed), point, whole("sample", sample)))
     formula.graph |= point | {"seed": seed, "sample": sample} | {name: True for name in options if options[name]}
     return formula
+
+
+def model_at(point: Point) -> Model:
+    return Model(ensemble_at(point), point.get("beta", math.inf))

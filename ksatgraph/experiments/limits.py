@@ -8,19 +8,26 @@ import numpy as np
 from ksatgraph._support.estimates import Estimate
 from ksatgraph.cavity.bethe import BetheEntropy, bethe_entropy, fixed_point_law
 from ksatgraph.cavity.bp_operator import BPOperator
+from ksatgraph.cavity.first_moment import first_moment_bound
+from ksatgraph.formula.ensemble import Ensemble
 from ksatgraph.laws.law import Law
 
 _MEMBERS = 100_000
 
 
 @functools.lru_cache(maxsize=1024)
-def bethe_limit(d: float, k: int, beta: float | None = None) -> BetheEntropy:
-    return bethe_entropy(d, k, beta=beta)
+def bethe_limit(ensemble: Ensemble, beta: float | None = None) -> BetheEntropy:
+    return bethe_entropy(ensemble, beta=beta)
+
+
+@functools.lru_cache(maxsize=1024)
+def first_moment(ensemble: Ensemble) -> float:
+    return first_moment_bound(ensemble)
 
 
 @functools.lru_cache(maxsize=64)
-def limit_law(d: float, k: int) -> tuple[Law, float]:
-    return fixed_point_law(d, k)
+def limit_law(ensemble: Ensemble) -> tuple[Law, float]:
+    return fixed_point_law(ensemble)
 
 
 class PopulationLimit(NamedTuple):

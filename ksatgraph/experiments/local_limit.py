@@ -1,13 +1,13 @@
 """Corollary 3.7: the ball around a variable approaches the Galton-Watson tree.
 
-Signs are fair coins in both, so only shapes are compared. A variable's shape is the sorted tuple of its child
+Only shapes are compared, not signs. A variable's shape is the sorted tuple of its child
 clauses, and a clause's that of its child variables.
 """
 
 import functools
 import math
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, Unpack
 
 import numpy as np
@@ -17,8 +17,16 @@ from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.balls import ball
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, numbered, series
-from ksatgraph.experiments.formulas import Numbers, draw, ensemble_points
-from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.experiments.formulas import (
+    Densities,
+    EnsembleRunOptions,
+    Numbers,
+    draw,
+    ensemble_at,
+    family_of,
+)
+from ksatgraph.experiments.runner import run
+from ksatgraph.formula.ensemble import Ensemble
 from ksatgraph.formula.factor_graph import FactorGraph
 
 Shape = tuple[Any, ...]
@@ -36,48 +44,67 @@ def _ways(children: Shape) -> float:
     return 1 / math.prod(map(math.factorial, Counter(children).values()))
 
 
-def shape_probability(shape: Shape, d: float, k: int, depth: int) -> float:
-    """The chance that the tree to this depth has this shape."""
-    if depth == 0:
-        return 1.0
-    clauses = (
-        math.factorial(k - 1) * _ways(clause) * math.prod(shape_probability(child, d, k, depth - 1) for child in clause)
+def _orderings(ensemble: Ensemble, children: int, root: bool) -> float:
+    """The chance of so many child clauses, times their orderings."""
+    if ensemble.is_poisson:
+        return math.exp(-ensemble.d) * ensemble.d**children
+    law = ensemble.literal_degrees
+    chances = np.convolve(law.probabilities(), (law if root else law.excess).probabilities())
+    return float(chances[children]) * math.factorial(children) if children < len(chances) else 0.0
+
+
+def _of_clauses(shape: Shape, ensemble: Ensemble, depth: int) -> float:
+    shares = dict(ensemble.edge_shares)
+    return math.prod(
+        shares[len(clause) + 1]
+        * math.factorial(len(clause))
+        * _ways(clause)
+        * math.prod(shape_probability(child, ensemble, depth - 1, False) for child in clause)
         for clause in shape
     )
-    return math.exp(-d) * d ** len(shape) * _ways(shape) * math.prod(clauses)
+
+
+def shape_probability(shape: Shape, ensemble: Ensemble, depth: int, root: bool = True) -> float:
+    """The chance that the tree to this depth has this shape."""
+    return _orderings(ensemble, len(shape), root) * _ways(shape) * _of_clauses(shape, ensemble, depth) if depth else 1.0
 
 
 @functools.cache
-def common_shapes(d: float, k: int, depth: int) -> list[Shape]:
+def common_shapes(ensemble: Ensemble, depth: int, root: bool = True) -> list[Shape]:
     """Some of the likeliest shapes, by a beam search over the children of the root."""
     if depth == 0:
         return [()]
 
-    def grow(beam: list[Shape], children: list[Shape], as_tree: Any) -> list[Shape]:
+    def grow(beam: list[Shape], children: list[Shape], chance: Callable[[Shape], float]) -> list[Shape]:
         grown = sorted({tuple(sorted((*shape, child))) for shape in beam for child in children})
-        return sorted(grown, key=lambda shape: -shape_probability(as_tree(shape), d, k, depth))[:_SHAPES]
+        return sorted(grown, key=lambda shape: -chance(shape))[:_SHAPES]
 
-    clauses: list[Shape] = [()]
-    for _ in range(k - 1):
-        clauses = grow(clauses, common_shapes(d, k, depth - 1), lambda clause: (clause,))
+    def of_children(clause: Shape) -> float:
+        return _ways(clause) * math.prod(shape_probability(child, ensemble, depth - 1, False) for child in clause)
+
+    def given_their_number(shape: Shape) -> float:
+        return (_orderings(ensemble, len(shape), root) or 1) * _ways(shape) * _of_clauses(shape, ensemble, depth)
+
+    partial: list[list[Shape]] = [[()]]
+    for _ in range(ensemble.widest - 1):
+        partial.append(grow(partial[-1], common_shapes(ensemble, depth - 1, False), of_children))
     layers: list[list[Shape]] = [[()]]
-    for _ in range(_SHAPES + min(int(d), 20)):
-        layers.append(grow(layers[-1], clauses, lambda shape: shape))
-    return sorted(
-        (shape for layer in layers for shape in layer), key=lambda shape: -shape_probability(shape, d, k, depth)
-    )[:_SHAPES]
+    for _ in range(_SHAPES + min(int(ensemble.d), 20)):
+        layers.append(grow(layers[-1], [own for k, _ in ensemble.widths for own in partial[k - 1]], given_their_number))
+    shapes = (shape for layer in layers for shape in layer)
+    return sorted(shapes, key=lambda shape: -shape_probability(shape, ensemble, depth, root))[:_SHAPES]
 
 
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
     formula = draw(point, rng)
     balls = {root: ball(formula, [root], point["depth"]) for root in range(1, min(_ROOTS, formula.n) + 1)}
     found = Counter(shape_of(own.formula, root) if own.excess == -1 else None for root, own in balls.items())
-    shares = (found[shape] / len(balls) for shape in common_shapes(point["d"], point["k"], point["depth"]))
+    shares = (found[shape] / len(balls) for shape in common_shapes(ensemble_at(point), point["depth"]))
     return {"cyclic": found[None] / len(balls)} | numbered("shape", shares)
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
-    model = point["d"], point["k"], point["depth"]
+    model = ensemble_at(point), point["depth"]
     # One cycle or component is in the balls of all the roots near it, which in a small formula are many.
     shared = Rare(min(1.0, 2 / _ROOTS + 2 * point["k"] * point["depth"] / point["n"]))
     row = mean_of(columns, "cyclic", shared) | series(columns, "shape", shared)
@@ -94,13 +121,14 @@ EXPERIMENT = Experiment("local-limit", _measure, _summarise, lambda rows: (_TABL
 
 def local_limit(
     *,
-    d: Numbers = 1.3,
-    k: Numbers = 3,
-    n: Numbers = (30, 100, 300, 1000, 3000),
+    d: Densities = None,
+    k: Numbers | None = None,
+    n: Numbers | None = None,
     depth: Numbers = 2,
-    **options: Unpack[RunOptions],
+    **options: Unpack[EnsembleRunOptions],
 ) -> Report:
     """How often a ball of Phi' has a cycle, and how often each of eight common shapes, beside the tree's exact law."""
-    points = ensemble_points(k, d, n, depth)
+    family = family_of(d, k, options)
+    points = family.points(family.near(30, 100, 300, 1000, 3000) if n is None else n, depth)
     whole("depth", max(point["depth"] for point in points), 1, _MAX_DEPTH)
-    return run(EXPERIMENT, points, {"base": True}, 300, **options)
+    return run(EXPERIMENT, points, {"base": True} | family.settings, 300, **family.run_options)

@@ -1,31 +1,60 @@
 """Proposition 2.11: the exact marginals approach the fixed point's law, and become pairwise independent."""
 
+import functools
 import math
 from typing import Unpack
 
 import numpy as np
 
+from ksatgraph._support.errors import whole
 from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
+from ksatgraph.counting.prepared import MAX_JOINT_VARIABLES, prepare
 from ksatgraph.counting.queries import count, marginals
 from ksatgraph.experiments.entropies import needing_exact_counts
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, nearly_same_numbers
-from ksatgraph.experiments.formulas import Numbers, countable_sizes, draw, ensemble_points
+from ksatgraph.experiments.formulas import (
+    Densities,
+    EnsembleRunOptions,
+    Numbers,
+    draw,
+    ensemble_at,
+    family_of,
+)
 from ksatgraph.experiments.limits import limit_law
-from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.experiments.rare import clause_cost
+from ksatgraph.experiments.runner import run
+from ksatgraph.formula.factor_graph import FactorGraph
 from ksatgraph.laws.law import Law
+
+# A sample asks about so many partial assignments, or those of one set.
+_QUESTIONS = 128
+
+
+def _of_pairs(formula: FactorGraph, exact: np.ndarray) -> float:
+    """Averaged over the second variable."""
+    likelier = 1 if exact[0] >= 0.5 else -1
+    covariances = max(exact[0], 1 - exact[0]) * (np.asarray(marginals(formula, assume=[likelier], workers=1)) - exact)
+    return float(4 * np.abs(covariances[1:]).mean())
+
+
+def _of_sets(formula: FactorGraph, exact: np.ndarray, size: int) -> float:
+    """Averaged over some disjoint sets of variables."""
+    prepared, sums = prepare(formula, workers=1), []
+    for first in range(0, size * min(formula.n // size, max(1, _QUESTIONS >> size)), size):
+        independent = functools.reduce(np.multiply.outer, [np.array([1 - p, p]) for p in exact[first : first + size]])
+        sums.append(np.abs(prepared.joint_marginals(range(first + 1, first + size + 1)) - independent).sum())
+    return float(np.mean(sums))
 
 
 @needing_exact_counts()
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
-    """``dependence`` is the sum in the proposition for two variables, averaged over the second."""
+    """``dependence`` is the sum in the proposition."""
     formula = draw(point, rng)
     if not isinstance(exact := count(formula, exact=False, marginals=True, workers=1).marginals, np.ndarray):
         return {"wasserstein": math.nan, "dependence": math.nan}
-    likelier = 1 if exact[0] >= 0.5 else -1
-    covariances = max(exact[0], 1 - exact[0]) * (np.asarray(marginals(formula, assume=[likelier], workers=1)) - exact)
-    distance = Law.of(exact).wasserstein(limit_law(point["d"], point["k"])[0])
-    return {"wasserstein": distance, "dependence": 4 * np.abs(covariances[1:]).mean()}
+    dependence = _of_sets(formula, exact, point["variables"]) if "variables" in point else _of_pairs(formula, exact)
+    return {"wasserstein": Law.of(exact).wasserstein(limit_law(ensemble_at(point))[0]), "dependence": dependence}
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
@@ -34,8 +63,11 @@ def _summarise(point: Point, columns: Columns) -> Row:
     own = {name: values[defined] for name, values in columns.items()}
     # One clause moves k marginals, by about 2^-k each.
     clause = Rare(4 * point["k"] * 2.0 ** -point["k"] / point["n"])
-    row = mean_of(own, "wasserstein", clause) | mean_of(own, "dependence", clause)
-    half_width = limit_law(point["d"], point["k"])[1] / 2 if defined.any() else 0.0
+    # Of a few sets, one may lie in a single clause.
+    size = point.get("variables", 0)
+    shared = Rare(size and clause_cost(point) / min(point["n"] // size, max(1, _QUESTIONS >> size)))
+    row = mean_of(own, "wasserstein", clause) | mean_of(own, "dependence", clause, shared)
+    half_width = limit_law(ensemble_at(point))[1] / 2 if defined.any() else 0.0
     row["wasserstein_error"] += half_width
     row |= {"error": row["wasserstein_error"], "half_width": half_width, "unsatisfiable": int(np.sum(~defined))}
     return row | {"note": "fewer than two formulas are satisfiable"} if defined.sum() < min(2, len(defined)) else row
@@ -50,6 +82,7 @@ _TABLE = (
     "k",
     "d",
     "n",
+    "variables",
     "samples",
     "wasserstein",
     "wasserstein_error",
@@ -61,9 +94,17 @@ EXPERIMENT = Experiment("marginal-law", _measure, _summarise, lambda rows: (_TAB
 
 
 def marginal_law(
-    *, d: Numbers = 1.3, k: Numbers = 3, n: Numbers | None = None, **options: Unpack[RunOptions]
+    *,
+    d: Densities = None,
+    k: Numbers | None = None,
+    n: Numbers | None = None,
+    variables: Numbers | None = None,
+    **options: Unpack[EnsembleRunOptions],
 ) -> Report:
-    """The Wasserstein distance of the marginals of Phi' from the fixed point, and their pairwise dependence."""
-    return run(
-        EXPERIMENT, ensemble_points(k, d, countable_sizes(k, d, 4) if n is None else n), {"base": True}, 500, **options
-    )
+    """The Wasserstein distance of the marginals of Phi' from the fixed point, and the dependence among two variables,
+    or among so many ``variables``."""
+    family = family_of(d, k, options)
+    points = family.points(family.countable_sizes(4) if n is None else n, variables=variables)
+    for point in points if variables is not None else ():
+        point["variables"] = whole("variables", point["variables"], 2, min(point["n"], MAX_JOINT_VARIABLES))
+    return run(EXPERIMENT, points, {"base": True} | family.settings, 500, **family.run_options)

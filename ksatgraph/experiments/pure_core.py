@@ -1,5 +1,6 @@
 """The core that pure literal elimination leaves, across the threshold (1.7)."""
 
+import math
 from typing import Unpack
 
 import numpy as np
@@ -8,10 +9,18 @@ from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.pure import pure_literal_elimination
 from ksatgraph.cavity.thresholds import pure_literal_core, thresholds
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, sweep
-from ksatgraph.experiments.formulas import Numbers, draw, ensemble_points
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of
+from ksatgraph.experiments.formulas import (
+    Densities,
+    EnsembleRunOptions,
+    Numbers,
+    draw,
+    ensemble_at,
+    family_of,
+)
 from ksatgraph.experiments.rare import core_flip
-from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.experiments.runner import run
+from ksatgraph.formula.ensemble import values_of
 
 
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
@@ -27,7 +36,7 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
 
 def _summarise(point: Point, columns: Columns) -> Row:
     k, n, flip = point["k"], point["n"], core_flip(point)
-    variables, clauses = pure_literal_core(point["d"], k)
+    variables, clauses = pure_literal_core(ensemble_at(point))
     # The smallest core is two clauses that hold the same variables with opposite signs.
     row = mean_of(columns, "variables", flip, Rare(2 * k / n))
     row |= mean_of(columns, "clauses", flip, Rare(min(1.0, 4 * k / (point["d"] * n or 1))))
@@ -36,7 +45,7 @@ def _summarise(point: Point, columns: Columns) -> Row:
         "error": row["clauses_error"],
         "variables_limit": variables,
         "clauses_limit": clauses,
-        "d_pure": thresholds(point["k"]).d_pure,
+        "d_pure": thresholds(k).d_pure if ensemble_at(point).is_papers else math.nan,
     }
 
 
@@ -57,9 +66,15 @@ EXPERIMENT = Experiment("pure-core", _measure, _summarise, lambda rows: (_TABLE,
 
 
 def pure_core(
-    *, d: Numbers | None = None, k: Numbers = 3, n: Numbers = 10_000, **options: Unpack[RunOptions]
+    *, d: Densities = None, k: Numbers | None = None, n: Numbers | None = None, **options: Unpack[EnsembleRunOptions]
 ) -> Report:
-    """The shares of variables and clauses in the core, beside their limits. By default ``d`` crosses d_pure."""
-    if d is None:
-        d = (thresholds(sweep(k=k)[0]["k"]).d_pure * np.linspace(0.88, 1.2, 17)).round(2).tolist()
-    return run(EXPERIMENT, ensemble_points(k, d, n), {}, 100, **options)
+    """The shares of variables and clauses in the core, beside their limits. By default ``n`` is 10,000, and ``d``
+    crosses the paper's d_pure."""
+
+    def crossing(_: object) -> list[float]:
+        width = values_of(3 if k is None else k)[0]
+        return list((thresholds(width).d_pure * np.linspace(0.88, 1.2, 17)).round(2).tolist())
+
+    family = family_of(d, k, options, crossing)
+    points = family.points(family.near(10_000) if n is None else n)
+    return run(EXPERIMENT, points, family.settings, 100, **family.run_options)

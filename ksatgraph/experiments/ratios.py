@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ksatgraph._support.budget import Budget
-from ksatgraph.algorithms.residual import Residual
+from ksatgraph.algorithms.residual import NOTHING_ASSUMED, over_all_variables, residual_of
 from ksatgraph.counting.chains.coins import LANES
 from ksatgraph.counting.chains.population import Population
 from ksatgraph.counting.chains.rounds import Annealing, Effort
@@ -19,7 +19,6 @@ from ksatgraph.counting.prepared import Prepared, prepare
 from ksatgraph.counting.queries import log_partition
 from ksatgraph.experiments.approach import MOST_SWEEPS
 from ksatgraph.experiments.entropies import needing_exact_counts
-from ksatgraph.formula.clauses import Clauses
 from ksatgraph.formula.coupling import Extension, extended
 from ksatgraph.formula.factor_graph import FactorGraph
 
@@ -98,11 +97,11 @@ def by_chains(
     base: FactorGraph, extensions: list[Extension], beta: float, tolerance: float, seed: int
 ) -> Ratios | None:
     """None if the chains do not converge."""
-    n, starts, literals = base.arrays
+    residual = residual_of(base, NOTHING_ASSUMED, beta)
+    assert residual is not None, "a base formula has no unit clause"
     # Variables in no clause are kept, since an extension may hold them.
-    residual = Residual(Clauses(n, starts.copy(), literals.copy()), np.arange(n), np.zeros(n, np.int8), 0, beta, 0, 0)
-    annealing = Annealing(residual, Budget(workers=1), seed)
-    annealing.run(tolerance * n, MOST_SWEEPS)
+    annealing = Annealing(over_all_variables(residual), Budget(workers=1), seed)
+    annealing.run(tolerance * base.n, MOST_SWEEPS)
     if annealing.refuted:
         return _unsatisfiable(base, len(extensions))
     if (last := annealing.last) is None or not last.converged:

@@ -16,7 +16,7 @@ from ksatgraph._support.errors import InputError, Interrupted, LimitError, real,
 from ksatgraph._support.files import FilePath
 from ksatgraph._support.progress import progress_bar
 from ksatgraph._support.seeds import Seed, resolve_seed
-from ksatgraph.experiments.experiment import Experiment, Point, Report, describe
+from ksatgraph.experiments.experiment import LIMITED, Experiment, Point, Report, describe
 from ksatgraph.experiments.samples import Samples
 from ksatgraph.experiments.store import MAX_SAMPLES, Description, Store, open_store
 from ksatgraph.experiments.summaries import build_report, summary
@@ -61,6 +61,7 @@ class _Collector:
         self.workers, self.budget = workers, budget
         self.stores = store.resume(description, experiment.added) if store else [Samples() for _ in description.points]
         self.rates = [0.0] * len(self.stores)
+        self.unnamed: list[tuple[int, Sequence[int], Batch]] = []
 
     def _measured(self, next_job: Callable[[], _Job | None]) -> Iterator[tuple[_Job, Batch]]:
         """Keep the workers busy, and yield batches as they end. One whose worker died is run again."""
@@ -100,6 +101,8 @@ class _Collector:
             for index, values in zip(indices, batch.values.tolist(), strict=False):
                 stored = dict(zip(columns, self.stores[position].values[index].tolist(), strict=True))
                 again = dict(zip(batch.names, values, strict=True))
+                if stored.get(LIMITED) or again.get(LIMITED):
+                    continue
                 if stored.keys() != again.keys() or not self.experiment.agree(stored, again):
                     then, now = (
                         {name: value for name, value in one.items() if other.get(name) != value}
@@ -114,6 +117,12 @@ class _Collector:
     def _accept(self, position: int, indices: Sequence[int], batch: Batch) -> int:
         names, values, seconds, versions = batch
         description = self.description
+        if names == [LIMITED] and not description.columns:
+            self.unnamed.append((position, indices, batch))
+            return len(values)
+        if names == [LIMITED]:
+            names = description.columns
+            values = np.where(np.array(names) == LIMITED, values, math.nan)
         if not description.columns:
             taken = {name.lower() for name in (*description.header, "samples", "error")}
             if not names or any(
@@ -133,6 +142,9 @@ class _Collector:
             self.store.append(description, description.points[position], done, values)
         self.stores[position].add(done, values)
         self.rates[position] = len(done) / max(seconds, 1e-6)
+        waiting, self.unnamed = self.unnamed, []
+        for earlier in waiting:
+            self._accept(*earlier)
         return len(done)
 
     def collect(self, bar: tqdm) -> None:
@@ -155,16 +167,23 @@ class _Collector:
             done = self._accept(position, indices, batch)
             gaps[position].extendleft([indices[done:]] * (len(indices) > done))
             bar.update(done)
+        if self.unnamed:
+            # No sample has named the measurements. Nothing is stored, so that a run with higher limits still may.
+            self.store, self.description.columns = None, [LIMITED]
+            self._accept(*self.unnamed.pop())
 
     def next_goals(self, target: float, most: int) -> list[int]:
         """Goals depend on the samples before them alone, so a run stops at the same place however it went.
 
-        An infinite error is one that more samples will give, and NaN one that they will not.
+        An infinite error is one that more samples will give, and NaN one that they will not. A row that has none
+        because its samples are ``missing`` stops where it is.
         """
         goals = []
         for position, goal in enumerate(self.description.goals):
             row = summary(self.experiment, self.description, position, self.stores[position], goal)
             error = row["error"]
+            if math.isnan(error) and row.get("missing"):
+                error = 0.0
             if goal < most and (math.isnan(error) or row.get("half_width", 0) > target):
                 cause = row.get("note") or f"the bounds on the samples leave {row.get('half_width', error):.2g}"
                 raise LimitError(f"more samples cannot bring the error at {describe(row)} to its target: {cause}")
@@ -211,8 +230,8 @@ def run(
         try:
             with progress_bar(experiment.name, sum(goals), "sample") as bar:
                 while True:
-                    if store:
-                        store.describe(description)
+                    if collector.store:
+                        collector.store.describe(description)
                     collector.collect(bar)
                     if target is None or (goals := collector.next_goals(target, most)) == description.goals:
                         break

@@ -203,13 +203,13 @@ class Store:
             file.write(to_json({"format": FORMAT} | asdict(description), indent=1).encode())
 
     def append(self, description: Description, point: Point, indices: np.ndarray, values: np.ndarray) -> None:
-        path, prefix = self.folder / _SAMPLES, ",".join(map(_text, point.values()))
+        path, prefix = self.folder / _SAMPLES, "".join(f"{_text(value)}," for value in point.values())
         if not path.exists():
             self.describe(description)
             with writing(path) as header:
                 header.write(",".join(description.header).encode() + b"\n")
         rows = (
-            f"{prefix},{index},{','.join(map(_text, row))}\n"
+            f"{prefix}{index},{','.join(map(_text, row))}\n"
             for index, row in zip(indices.tolist(), values.tolist(), strict=True)
         )
         size = path.stat().st_size

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ksatgraph._support.tables import Row
-from ksatgraph.experiments.experiment import Experiment, Report
+from ksatgraph.experiments.experiment import SETTINGS, Experiment, Report, SampleTable
 from ksatgraph.experiments.samples import Samples
 from ksatgraph.experiments.store import Description
 
@@ -12,7 +12,8 @@ def summary(experiment: Experiment, description: Description, position: int, sto
     """The row of one point's first ``count`` samples."""
     point, columns = description.points[position], store.columns(description.columns, count)
     columns |= {name: np.full(count, value) for name, value in experiment.added.items() if name not in columns}
-    row = point | {"samples": count} | experiment.summarise(point | description.options, columns)
+    settings = {name: description.options[name] for name in SETTINGS if name in description.options}
+    row = point | {"samples": count} | settings | experiment.summarise(point | description.options, columns)
     return row | {"note": "one sample has no error"} if count == 1 and not row.get("note") else row
 
 
@@ -20,7 +21,7 @@ def build_report(
     experiment: Experiment, description: Description, stores: list[Samples], counts: list[int] | None = None
 ) -> Report:
     """Of so many samples of each point, by default all before the first gap."""
-    rows, samples = [], []
+    rows, points, samples = [], [], []
     for position, store in enumerate(stores):
         if count := counts[position] if counts else store.leading():
             row = summary(experiment, description, position, store, count)
@@ -28,6 +29,7 @@ def build_report(
                 waiting = f"{later:,} more samples are not used until sample {count:,} is there"
                 row["note"] = "; ".join(filter(None, (row.get("note"), waiting)))
             rows.append(row)
+            points.append(description.points[position])
             samples.append(store.columns(description.columns, count))
     return Report(
         experiment=experiment.name,
@@ -35,7 +37,7 @@ def build_report(
         finished=all(store.leading() >= goal for store, goal in zip(stores, description.goals, strict=True)),
         rows=rows,
         fits=experiment.conclude(rows),
-        samples=samples,
+        samples=SampleTable(points, samples),
         options=description.options,
         _tables=experiment.tables(rows),
     )

@@ -8,10 +8,17 @@ import numpy as np
 from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.boundary import extremal_boundary
-from ksatgraph.cavity.uniqueness import boundary_gap
+from ksatgraph.cavity.uniqueness import boundary_gap, require_symmetric_signs
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
-from ksatgraph.experiments.formulas import Numbers, draw, ensemble_points
-from ksatgraph.experiments.runner import RunOptions, run
+from ksatgraph.experiments.formulas import (
+    Densities,
+    EnsembleRunOptions,
+    Numbers,
+    draw,
+    ensemble_at,
+    family_of,
+)
+from ksatgraph.experiments.runner import run
 
 # The gap has so long a tail that fewer trees than this do not show it.
 _FEWEST_REACHED = 30
@@ -26,7 +33,7 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
 def _summarise(point: Point, columns: Columns) -> Row:
     """By symmetry, plus less free has the same mean as free less minus; their average has less variance."""
     gaps = (columns["plus"] - columns["minus"]) / 2
-    gap, limit = sample_mean(gaps, Rare(gaps.max())), boundary_gap(point["d"], point["k"], point["depth"])
+    gap, limit = sample_mean(gaps, Rare(gaps.max())), boundary_gap(ensemble_at(point), depth=point["depth"])
     row = {"gap": gap.value, "error": gap.error + _ROUNDING, "limit": float(limit.gap[-1])}
     if (reached := np.count_nonzero(gaps)) < _FEWEST_REACHED and point["d"] and len(gaps) > 1:
         note = f"an error needs {_FEWEST_REACHED} trees whose root feels the boundary, and there are {reached}"
@@ -38,7 +45,13 @@ EXPERIMENT = Experiment("tree-gap", _measure, _summarise)
 
 
 def tree_gap(
-    *, d: Numbers = 1.3, k: Numbers = 3, depth: Numbers = range(1, 7), **options: Unpack[RunOptions]
+    *,
+    d: Densities = None,
+    k: Numbers | None = None,
+    depth: Numbers = range(1, 7),
+    **options: Unpack[EnsembleRunOptions],
 ) -> Report:
     """The mean effect of the extremal boundary on the root's marginal, by exact BP on each tree."""
-    return run(EXPERIMENT, ensemble_points(k, d, None, depth), {}, 5000, **options)
+    family = family_of(d, k, options)
+    require_symmetric_signs(family.ensembles[0])
+    return run(EXPERIMENT, family.points(None, depth), family.settings, 5000, **family.run_options)

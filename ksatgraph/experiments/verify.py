@@ -8,8 +8,7 @@ import numpy as np
 
 from ksatgraph._support.estimates import Estimate, Rare, controlled_mean, fit_line, student_factor
 from ksatgraph._support.tables import Row
-from ksatgraph.cavity.model import Model
-from ksatgraph.cavity.thresholds import thresholds
+from ksatgraph.experiments import controls
 from ksatgraph.experiments.companions import bp_control, pooled
 from ksatgraph.experiments.entropies import (
     ADDED,
@@ -23,11 +22,18 @@ from ksatgraph.experiments.entropies import (
     same_formula,
 )
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, Tables
-from ksatgraph.experiments.formulas import Numbers
+from ksatgraph.experiments.formulas import (
+    Densities,
+    EnsembleRunOptions,
+    Numbers,
+    ensemble_at,
+    family_of,
+    model_at,
+)
 from ksatgraph.experiments.limits import bethe_limit
-from ksatgraph.experiments.rare import clause_cost, contradiction
-from ksatgraph.experiments.runner import RunOptions, run
-from ksatgraph.formula.ensembles import rounded_clauses
+from ksatgraph.experiments.rare import clause_cost, contradiction, room
+from ksatgraph.experiments.runner import run
+from ksatgraph.formula.generators import rounded_clauses
 
 _DEFAULT_SAMPLES, _DEFAULT_VARIABLES = 12_000, 4_800_000
 _ESTIMATED_VARIABLES, _FEWEST_SAMPLES, _MOST_ESTIMATED = 200_000, 10, 200
@@ -43,9 +49,8 @@ class _Controls(NamedTuple):
 def _controls(point: Point, columns: Columns, mean_clauses: float, with_bp: bool) -> _Controls:
     """They start from their coefficients in the cluster expansion, where it holds, so short runs gain."""
     clauses, imbalance = (pooled(columns, name) if with_bp else columns[name] for name in ("clauses", "imbalance"))
-    table, cost = np.column_stack([clauses - mean_clauses, imbalance]).round(9), clause_cost(point)
-    holds = "beta" in point or point["d"] < thresholds(point["k"]).d_sat
-    explained = table @ [-cost, math.atanh(math.expm1(cost) ** 2) / 2] * holds
+    table = np.column_stack([clauses - mean_clauses, imbalance]).round(9)
+    explained = table @ controls.coefficients(model_at(point)) * ("beta" in point or room(point) > 0)
     return _Controls(table, explained + bp_control(columns) if with_bp else explained)
 
 
@@ -63,9 +68,9 @@ def _bp_pays(point: Point, columns: Columns, own: Entropies, mean_clauses: float
 
 def _means(point: Point, own: Entropies, mean_clauses: float, given: _Controls) -> tuple[Estimate, Estimate]:
     """Of log Z over all formulas and over the satisfiable ones, with errors of sampling alone."""
-    (controls, explained), cost = given, clause_cost(point)
+    (table, explained), cost = given, clause_cost(point)
     overlap, refuted = Rare(cost), contradiction(point)
-    whole = controlled_mean(own.middles - explained, controls, overlap, refuted)
+    whole = controlled_mean(own.middles - explained, table, overlap, refuted)
     if "beta" in point:
         return whole, whole
     if np.count_nonzero(own.satisfiable) < 2:
@@ -74,7 +79,7 @@ def _means(point: Point, own: Entropies, mean_clauses: float, given: _Controls) 
     plain, share = own.middles[own.satisfiable].mean(), own.satisfiable.mean()
     influence = own.satisfiable * (own.middles - plain) / share - explained
     crowded = Rare(2 * cost * math.sqrt(mean_clauses) * (not point["fixed_m"]), refuted.chance)
-    shift = controlled_mean(influence, controls, Rare((cost + (1 - share) * math.log(2)) / share), crowded)
+    shift = controlled_mean(influence, table, Rare((cost + (1 - share) * math.log(2)) / share), crowded)
     # Few satisfiable formulas say less than their share of many formulas suggests.
     few = student_factor(int(own.satisfiable.sum())) / student_factor(len(influence))
     return whole, Estimate(plain + shift.value, shift.error * few)
@@ -83,9 +88,9 @@ def _means(point: Point, own: Entropies, mean_clauses: float, given: _Controls) 
 def _summarise(point: Point, columns: Columns) -> Row:
     k, d, n = point["k"], point["d"], point["n"]
     # Rounding m moves the density by more than the errors here, so compare at the density that was sampled.
-    sampled_d = k * rounded_clauses(n, d, k) / n if point["fixed_m"] else d
-    own, limit = entropy_samples(point, columns), bethe_limit(sampled_d, k, point.get("beta"))
-    mean_clauses = sampled_d * n / k
+    sampled = ensemble_at(point).at(k * rounded_clauses(n, d, k) / n if point["fixed_m"] else d)
+    own, limit = entropy_samples(point, columns), bethe_limit(sampled, point.get("beta"))
+    mean_clauses = controls.mean_clauses(model_at(point), n, point["fixed_m"])
     with_bp = _bp_pays(point, columns, own, mean_clauses)
     means = _means(point, own, mean_clauses, _controls(point, columns, mean_clauses, with_bp))
     whole, satisfiable = (Estimate(mean.value / n, mean.error / n) for mean in means)
@@ -125,7 +130,7 @@ def _summarise(point: Point, columns: Columns) -> Row:
 
 def _fit(rows: list[Row]) -> Row:
     """B + c/n through one model's means over satisfiable formulas."""
-    limit, freedom = bethe_limit(rows[0]["d"], rows[0]["k"], rows[0].get("beta")), len(rows) - 2
+    limit, freedom = bethe_limit(ensemble_at(rows[0]), rows[0].get("beta")), len(rows) - 2
     points = [
         Estimate(row["satisfiable_mean"] + np.nan_to_num(limit.value - row["bethe"]), row["satisfiable_mean_error"])
         for row in rows
@@ -175,15 +180,15 @@ EXPERIMENT = Experiment("verify", measure_entropy, _summarise, _tables, _fits, s
 
 def verify(
     *,
-    d: Numbers = 1.3,
-    k: Numbers = 3,
+    d: Densities = None,
+    k: Numbers | None = None,
     n: Numbers | None = None,
     beta: Numbers | None = None,
     fixed_m: bool = False,
     method: str = "auto",
     max_operations: float | None = None,
     tolerance: float | None = None,
-    **options: Unpack[RunOptions],
+    **options: Unpack[EnsembleRunOptions],
 ) -> Report:
     """Measure log Z of random formulas, and compare the mean of log Z / n with the Bethe entropy.
 
@@ -191,15 +196,21 @@ def verify(
     limit and nears it sooner. A formula that takes more than ``max_operations`` (1e11) to count is bracketed where that
     is narrow, and otherwise estimated; half its interval's width goes into the errors. The methods "bracket" and
     "estimate" treat all formulas so, to a ``tolerance`` of 1e-5 and 1e-4. By default ``n`` takes four sizes that are
-    quick to count. See `RunOptions` for the other keywords.
+    quick to count. See `EnsembleRunOptions` for the other keywords.
     """
-    points = counting_points(k, d, n, beta)
-    for point in points:
-        Model.checked(point["d"], point["k"])
+    family = family_of(d, k, options)
+    points = counting_points(family, n, beta)
     settings, largest = (
-        counting_options(points, fixed_m, method, max_operations, tolerance),
+        counting_options(family, points, fixed_m, method, max_operations, tolerance),
         max(point["n"] for point in points),
     )
     costly = any_estimated(points, settings)
     most, variables = (_MOST_ESTIMATED, _ESTIMATED_VARIABLES) if costly else (_DEFAULT_SAMPLES, _DEFAULT_VARIABLES)
-    return run(EXPERIMENT, points, settings, min(most, max(_FEWEST_SAMPLES, variables // largest)), costly, **options)
+    return run(
+        EXPERIMENT,
+        points,
+        settings,
+        min(most, max(_FEWEST_SAMPLES, variables // largest)),
+        costly,
+        **family.run_options,
+    )

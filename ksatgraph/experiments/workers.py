@@ -17,7 +17,7 @@ import numpy as np
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import InputError
 from ksatgraph._support.lifetime import follow_parent
-from ksatgraph.experiments.experiment import Point, describe, sample_stream
+from ksatgraph.experiments.experiment import LIMITED, Point, describe, sample_stream
 from ksatgraph.experiments.store import installed_versions
 
 BATCH_SECONDS = 0.5
@@ -36,20 +36,24 @@ class Batch(NamedTuple):
 
 def run_batch(measure: Callable[..., dict[str, float]], point: Point, seed: int, indices: Sequence[int]) -> Batch:
     """Measure samples in order, and hand the rest back once the batch has taken twice its time."""
-    names: list[str] = []
-    rows, start = [], time.perf_counter()
+    names, start = [LIMITED], time.perf_counter()
+    samples: list[dict[str, float]] = []
     for index in indices:
         try:
             sample = measure(point, sample_stream(seed, point, index))
-            names = names or list(sample)
-            if len(sample) != len(names) or any(name not in sample for name in names):
-                raise InputError(f"every sample must have the same measurements, but {list(sample)} follows {names}")
-            rows.append([float(sample[name]) for name in names])
+            if list(sample) != [LIMITED]:
+                names = list(sample) if names == [LIMITED] else names
+                if len(sample) != len(names) or any(name not in sample for name in names):
+                    raise InputError(
+                        f"every sample must have the same measurements, but {list(sample)} follows {names}"
+                    )
+            samples.append({name: float(value) for name, value in sample.items()})
         except Exception as error:
             error.add_note(f"(in sample {index} at {describe(point)}, with seed {seed})")
             raise
         if time.perf_counter() - start > 2 * BATCH_SECONDS:
             break
+    rows = [[sample.get(name, math.nan) for name in names] for sample in samples]
     return Batch(names, np.array(rows), time.perf_counter() - start, installed_versions())
 
 

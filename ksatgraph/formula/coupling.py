@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ksatgraph._support.errors import real
+from ksatgraph._support.errors import whole
 from ksatgraph._support.seeds import Seed, generator
-from ksatgraph.formula.ensembles import check_size, random_formula, uniform_width
+from ksatgraph.formula.ensemble import Ensemble
 from ksatgraph.formula.factor_graph import FactorGraph
+from ksatgraph.formula.generators import check_size, random_formula, uniform_clauses, uniform_width
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,19 @@ class Extension(NamedTuple):
     around: np.ndarray
 
 
-def base_formula(n: int, d: float, k: int, seed: Seed, fixed_m: bool = False) -> FactorGraph:
-    """CPL1: a Poisson number of clauses with mean ``d (n - k + 1) / k``, or with ``fixed_m`` that mean rounded."""
-    check_size(n, k, real("d", d) * n / max(k, 1))
-    return random_formula(n, d * (n - k + 1) / n, k, fixed_m=fixed_m, seed=seed)
+def base_formula(n: int, ensemble: Ensemble, seed: Seed, fixed_m: bool = False) -> FactorGraph:
+    """CPL1: a Poisson number of clauses with mean ``d (n - k + 1) / k``, or with ``fixed_m`` that mean rounded.
+
+    Given degrees leave no clauses to take out, so such a formula is its own base.
+    """
+    check_size(n, ensemble)
+    thinner = ensemble.at(ensemble.d * (n - ensemble.k + 1) / n) if ensemble.is_poisson else ensemble
+    return random_formula(n, thinner, fixed_m=fixed_m, seed=seed)
 
 
 def draw_extension(n: int, d: float, k: int, rng: np.random.Generator) -> Extension:
-    clauses = random_formula(n, k=k, m=rng.poisson(d * (k - 1) / k), seed=rng).arrays.literals.reshape(-1, k)
-    others = random_formula(n, k=k - 1, m=rng.poisson(d), seed=rng).arrays.literals.reshape(-1, k - 1)
+    clauses = uniform_clauses(n, k, rng.poisson(d * (k - 1) / k), rng)
+    others = uniform_clauses(n, k - 1, rng.poisson(d), rng)
     new = np.where(rng.random(len(others)) < 0.5, n + 1, -n - 1).astype(np.int32)
     return Extension(clauses, np.column_stack([others, new]))
 
@@ -47,6 +52,6 @@ def extended(base: FactorGraph, rows: np.ndarray, n: int) -> FactorGraph:
 def coupled_formulas(n: int, d: float, k: int = 3, *, seed: Seed = None) -> Coupled:
     """Draw the three formulas. The second has the law of ``n`` variables, the third of ``n + 1`` (Fact 2.4)."""
     rng = generator(seed)
-    base = base_formula(n, d, k, rng)
+    base = base_formula(n, Ensemble(d, whole("k", k, 2)), rng)
     clauses, around = draw_extension(base.n, d, k, rng)
     return Coupled(base, extended(base, clauses, base.n), extended(base, around, base.n + 1))

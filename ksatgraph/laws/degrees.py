@@ -18,6 +18,11 @@ class Poisson:
     def __str__(self) -> str:
         return f"poisson:{self.mean:g}"
 
+    @property
+    def excess(self) -> "Poisson":
+        """The law of the other edges of a node that is reached along a random edge."""
+        return self
+
     def generating_function(self, z: np.ndarray) -> np.ndarray:
         return np.exp(self.mean * (z - 1))
 
@@ -58,6 +63,13 @@ class FiniteDegrees:
     @property
     def mean(self) -> float:
         return float(np.dot(self.degrees, self.weights))
+
+    @property
+    def excess(self) -> "FiniteDegrees":
+        pairs = [
+            (degree - 1, degree * p / self.mean) for degree, p in zip(self.degrees, self.weights, strict=True) if degree
+        ]
+        return FiniteDegrees(*zip(*pairs, strict=True)) if pairs else self
 
     def generating_function(self, z: np.ndarray) -> np.ndarray:
         return np.sum(

@@ -90,6 +90,10 @@ class GridLaw(Law):
         weights[-1] = 1 - weights.sum()
         return self.grid.law(weights)
 
+    def symmetrised(self) -> "GridLaw":
+        """The even mixture with its mirror image."""
+        return self.grid.law((self.weights + self.weights[::-1]) / 2)
+
     def clamped(self) -> "GridLaw":
         """With the atoms at infinity moved to the grid's ends, for a law that is known to be finite."""
         weights = self.weights.copy()

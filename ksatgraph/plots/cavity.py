@@ -1,6 +1,5 @@
 """Figures of the limit: the Bethe entropy, its fixed point, the boundary gap and the thresholds."""
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -49,7 +48,10 @@ def plot_fixed_points(results: Sequence[BetheEntropy]) -> Figure:
     """The law of a marginal at each fixed point."""
     figure, (masses, cumulative) = panels(2)
     for position, result in enumerate(results):
-        name, grid = label(vars(result), ("k", "d", "beta")), np.linspace(0, 1, 2001)
+        name, grid = (
+            label({"k": result.k, "d": result.d, "beta": result.beta}, ("k", "d", "beta")),
+            np.linspace(0, 1, 2001),
+        )
         draw_law(masses, result.law, np.linspace(0, 1, 102), position, name)
         cumulative.plot(grid, result.law.cdf(grid), color=colour(position))
     masses.set(xlabel="marginal μ", title="The fixed point of Belief Propagation")
@@ -57,9 +59,16 @@ def plot_fixed_points(results: Sequence[BetheEntropy]) -> Figure:
     return finish(figure)
 
 
-def _entropies(k: int, beta: float, d: float) -> list[float]:
-    result = bethe_entropy(d, k, beta=beta)
+def _entropies(result: BetheEntropy) -> list[float]:
     return [result.value, result.first_moment, result.second_moment]
+
+
+def _entropy_curves(results: list[BetheEntropy]) -> tuple[np.ndarray, np.ndarray]:
+    """Given degrees exist only at their own densities."""
+    ensemble, beta, degrees = results[0].ensemble, results[0].beta, [result.d for result in results]
+    if not ensemble.is_poisson:
+        return np.array(degrees), np.array(list(map(_entropies, results)))
+    return traced(lambda d: _entropies(bethe_entropy(ensemble.at(d), beta=beta)), degrees)
 
 
 def plot_entropies(results: Sequence[BetheEntropy]) -> Figure:
@@ -68,12 +77,15 @@ def plot_entropies(results: Sequence[BetheEntropy]) -> Figure:
     The curves come from the grid, across the span of the results. A population's results are points beside them.
     """
     figure, (whole, detail) = panels(2)
-    ordered = sorted(results, key=lambda result: (result.k, result.beta, result.d))
-    for position, (model, group) in enumerate(itertools.groupby(ordered, lambda result: (result.k, result.beta))):
-        own = list(group)
-        d, curves = traced(functools.partial(_entropies, *model), (result.d for result in own))
+
+    def model(result: BetheEntropy) -> tuple[float, float, str]:
+        return result.k, result.beta, "".join(f", {name} = {value}" for name, value in result.ensemble.settings.items())
+
+    ordered = sorted(results, key=lambda result: (model(result), result.d))
+    for position, ((k, beta, settings), group) in enumerate(itertools.groupby(ordered, model)):
+        d, curves = _entropy_curves(own := list(group))
         (value, first, second), shade = curves.T, colour(position)
-        name = f"Bethe entropy, {label(vars(own[0]), ('k', 'beta'))}"
+        name = f"Bethe entropy, {label({'k': k, 'beta': beta}, ('k', 'beta'))}{settings}"
         whole.plot(d, value, color=shade, label=name)
         whole.plot(d, first, "--", color=GREY, label=None if position else "first moment bound (1.12)")
         whole.plot(d, second, ":", color=GREY, label=None if position else "second moment bound (1.13)")
@@ -123,6 +135,10 @@ def _draw_branch(axes: Any, result: UniquenessThreshold, position: int) -> None:
     axes.plot(degrees[~stable], gaps[~stable], ":", color=colour(position))
 
 
+def _widths(result: UniquenessThreshold) -> dict[str, Any]:
+    return {"widths": result.widths} if result.widths else {"k": result.k}
+
+
 def plot_uniqueness(results: Sequence[UniquenessThreshold]) -> Figure:
     """The gap against d, and against depth or, for several temperatures, the boundary in (d, beta)."""
     figure, (limits, other) = panels(2)
@@ -130,7 +146,7 @@ def plot_uniqueness(results: Sequence[UniquenessThreshold]) -> Figure:
     drawn = results[:: -(-len(results) // _MOST_BRANCHES)]
     for position, result in enumerate(drawn):
         _draw_branch(limits, result, position)
-    for name, symbol, style in _MARKS:
+    for name, symbol, style in () if first.widths else _MARKS:
         limits.axvline(
             getattr(thresholds(first.k), name),
             color=GREY,
@@ -138,7 +154,7 @@ def plot_uniqueness(results: Sequence[UniquenessThreshold]) -> Figure:
             linewidth=1,
             label=f"{symbol} for k = {first.k}",
         )
-    widest = max(max(1.15 * result.threshold, 1.05 * thresholds(result.k).d_pure) for result in drawn)
+    widest = max(max(1.15 * result.threshold, 1.05 * thresholds(round(result.k)).d_pure) for result in drawn)
     limits.set(
         xlabel="mean degree d",
         ylabel="limit of the boundary gap",
@@ -147,13 +163,17 @@ def plot_uniqueness(results: Sequence[UniquenessThreshold]) -> Figure:
     )
     if len({result.beta for result in results}) == 1:
         around = (round(share * first.threshold, 2) for share in (0.4, 0.8, 0.95, 1.0, 1.05))
-        _draw_gaps(other, [boundary_gap(d, first.k, 50, beta=first.beta, tolerance=1e-7) for d in around])
+        _draw_gaps(
+            other, [boundary_gap(d, depth=50, beta=first.beta, tolerance=1e-7, **_widths(first)) for d in around]
+        )
         return finish(figure)
     for position, k in enumerate(sorted({result.k for result in results})):
         asked = sorted(result.beta for result in results if result.k == k and result.beta < math.inf)
         # The boundary has no corner, and each point of it costs a search, so a dozen more are enough.
         betas = sorted({*asked, *np.geomspace(asked[0], asked[-1], 12)[1:-1].tolist()}) if asked else []
-        degrees = [uniqueness_threshold(k, beta).threshold for beta in betas]
+        degrees = [
+            uniqueness_threshold(beta=beta, **_widths(first) if first.widths else {"k": k}).threshold for beta in betas
+        ]
         other.plot(degrees, betas, label=f"k = {k}", markevery=list(map(betas.index, asked)), **_line(position))
     other.set(xlabel="mean degree d", ylabel="inverse temperature β", title="Unique to the left of the line")
     return finish(figure)

@@ -10,10 +10,12 @@ from ksatgraph._support.errors import InputError
 from ksatgraph._support.tables import Row
 from ksatgraph.cavity.thresholds import pure_literal_core
 from ksatgraph.cavity.uniqueness import boundary_gap
+from ksatgraph.experiments.custom import measurements_of
 from ksatgraph.experiments.entropies import entropy_samples
-from ksatgraph.experiments.experiment import Report
+from ksatgraph.experiments.experiment import Report, parameters_of
+from ksatgraph.experiments.formulas import ensemble_at
 from ksatgraph.experiments.limits import bethe_limit
-from ksatgraph.formula.ensembles import rounded_clauses
+from ksatgraph.formula.generators import rounded_clauses
 from ksatgraph.ising.block_theory import sbm_optimum
 from ksatgraph.plots.cavity import shade_regimes
 from ksatgraph.plots.curves import traced
@@ -27,13 +29,17 @@ _AXES = {
     "beta": "inverse temperature β",
     "a": "a",
     "b": "b",
+    "literals": "starting literals",
+    "variables": "variables in the set",
 }
 _SCATTERED = 3000
 
 
 def _swept(rows: list[Row], preferred: str) -> str:
     """The parameter to put on the horizontal axis."""
-    names = [name for name in (preferred, *_AXES) if name in rows[0]]
+    names = [name for name in (preferred, *_AXES, *parameters_of(rows[0])) if name in parameters_of(rows[0])] or [
+        "samples"
+    ]
     return next((name for name in names if len({row[name] for row in rows}) > 1), names[0])
 
 
@@ -41,9 +47,7 @@ def _series(rows: list[Row], swept: str = "") -> Iterator[tuple[int, str, list[R
     """The rows that differ only in the swept parameter, in its order, with a number and a name for each group."""
     groups: dict[str, list[Row]] = {}
     for row in sorted(rows, key=lambda row: row.get(swept, 0)):
-        groups.setdefault(
-            label(row, tuple(name for name in ("k", "d", "a", "b", "beta", "n", "depth") if name != swept)), []
-        ).append(row)
+        groups.setdefault(label(row, tuple(name for name in parameters_of(row) if name != swept)), []).append(row)
     return ((position, name, own) for position, (name, own) in enumerate(groups.items()))
 
 
@@ -63,6 +67,8 @@ def _theory(axes: Any, rows: list[Row], swept: str, limit: Callable[[Row], float
     elif swept in ("k", "depth"):
         whole = range(int(x.min()), int(x.max()) + 1)
         axes.plot(whole, [limit(rows[0] | {swept: value}) for value in whole], linewidth=1, **style)
+    elif "degrees" in rows[0]:
+        axes.plot(x, list(map(limit, rows)), linewidth=1, **style)
     else:
         axes.plot(*traced(lambda value: limit(rows[0] | {swept: value}), x), linewidth=1, **style)
 
@@ -72,7 +78,7 @@ def _bethe(name: str) -> Callable[[Row], float]:
 
     def limit(row: Row) -> float:
         d = row["k"] * rounded_clauses(row["n"], row["d"], row["k"]) / row["n"] if "m" in row else row["d"]
-        return getattr(bethe_limit(d, row["k"], row.get("beta")), name)
+        return getattr(bethe_limit(ensemble_at(row).at(d), row.get("beta")), name)
 
     return limit
 
@@ -93,7 +99,7 @@ def _against(
         axes.errorbar(_column(own, swept), _column(own, value), errors, label=name, **points(position))
         if limit:
             _theory(axes, own, swept, limit, color=colour(position), label=None if position else "theory")
-    axes.set(xlabel=_AXES[swept], ylabel=ylabel, xscale="log" if swept == "n" else "linear")
+    axes.set(xlabel=_AXES.get(swept, swept), ylabel=ylabel, xscale="log" if swept == "n" else "linear")
     if swept == "n" and (sizes := sorted({row["n"] for row in rows}))[-1] <= 100 * sizes[0] and len(sizes) < 8:
         axes.set_xticks(sizes, map(str, sizes))
         axes.set_xticks([], minor=True)
@@ -136,7 +142,12 @@ def _verify(report: Report) -> Figure:
                 linewidth=1,
                 label=None if position else "fit B + c/n",
             )
-    if swept == "d" and len({row["k"] for row in rows}) == 1 and "beta" not in rows[0]:
+    if (
+        swept == "d"
+        and len({row["k"] for row in rows}) == 1
+        and "beta" not in rows[0]
+        and ensemble_at(rows[0]).is_papers
+    ):
         if rows[0]["k"] > 2:
             _theory(whole, rows, swept, _bethe("second_moment"), linestyle=":", color=GREY, label="second moment bound")
         for axes in (whole, detail):
@@ -193,13 +204,20 @@ def _coupling(report: Report) -> Figure:
 def _marginal_law(report: Report) -> Figure:
     figure, (distance, dependence) = panels(2)
     _against(distance, report.rows, "n", "wasserstein", "Wasserstein distance from the fixed point")
-    _against(dependence, report.rows, "n", "dependence", "dependence of two variables")
+    among = "the variables" if "variables" in report.rows[0] else "two variables"
+    _against(dependence, report.rows, "n", "dependence", f"dependence of {among}")
     for axes in figure.axes:
         axes.set_ylim(bottom=0)
     return figure
 
 
 def _closures(report: Report) -> Figure:
+    if "literals" in report.rows[0]:
+        figure, (sizes, ratios) = panels(2)
+        _against(sizes, report.rows, "literals", "size", "mean size of the closure")
+        _against(ratios, report.rows, "literals", "moment_ratio", "E size^(3/2) / literals^(3/2), Lemma 2.10")
+        ratios.set_ylim(bottom=0)
+        return figure
     figure, (heights, sizes) = panels(2)
     _lists(heights, report.rows, np.arange(1, 100), "height_tail", "height_law")
     _lists(sizes, report.rows, report.rows[0]["size_points"], "size_tail")
@@ -211,12 +229,12 @@ def _closures(report: Report) -> Figure:
 def _pure_core(report: Report) -> Figure:
     figure, axes = panels(2)
     limits = {
-        "variables": lambda row: pure_literal_core(row["d"], row["k"])[0],
-        "clauses": lambda row: pure_literal_core(row["d"], row["k"])[1],
+        "variables": lambda row: pure_literal_core(ensemble_at(row))[0],
+        "clauses": lambda row: pure_literal_core(ensemble_at(row))[1],
     }
     for own, (name, limit) in zip(axes, limits.items(), strict=True):
         _against(own, report.rows, "d", name, f"share of the {name} in the core", limit)
-        if _swept(report.rows, "d") == "d":
+        if _swept(report.rows, "d") == "d" and ensemble_at(report.rows[0]).is_papers:
             own.axvline(report.rows[0]["d_pure"], color=GREY, linestyle="-.", linewidth=1, label=r"$d_\mathrm{pure}$")
     return figure
 
@@ -233,7 +251,7 @@ def _tree_gap(report: Report) -> Figure:
     figure, (axes,) = panels(1)
 
     def limit(row: Row) -> float:
-        return boundary_gap(row["d"], row["k"], row["depth"]).gap[-1]
+        return boundary_gap(ensemble_at(row), depth=row["depth"]).gap[-1]
 
     _against(axes, report.rows, "depth", "gap", "boundary gap (2.11)", limit, "error")
     axes.set_yscale("log")
@@ -276,9 +294,18 @@ def _sbm_accuracy(report: Report) -> Figure:
 
 
 def _custom(report: Report) -> Figure:
-    figure, axes = panels(len(report.samples[0]))
-    for own, name in zip(axes, report.samples[0], strict=True):
-        _against(own, report.rows, "n", name, f"mean of {name}")
+    """An array is drawn along its entries."""
+    if not (names := measurements_of(report)):
+        raise InputError("every sample hit a limit, so there is nothing to plot")
+    figure, axes = panels(len(names))
+    for own, name in zip(axes, names, strict=True):
+        if not isinstance(report.rows[0][name], list):
+            _against(own, report.rows, "n", name, f"mean of {name}")
+            continue
+        for position, text, (row,) in _series(report.rows):
+            means, errors = np.ravel(row[name]), np.nan_to_num(np.ravel(row[f"{name}_errors"]))
+            own.errorbar(np.arange(len(means)), means, errors, label=text, **points(position))
+        own.set(xlabel="entry", ylabel=f"mean of {name}")
     return figure
 
 

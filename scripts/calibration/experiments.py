@@ -13,6 +13,7 @@ import networkx as nx
 import numpy as np
 
 import ksatgraph as ks
+from ksatgraph.experiments.experiment import parameters_of
 from ksatgraph.experiments.stored import EXPERIMENTS
 
 from .case import FEWEST_RUNS, Case, Trial, in_words
@@ -53,10 +54,10 @@ def _blocks(run: Callable[..., ks.Report], pool: int, counts: tuple[int, ...], e
     for count in (count for count in counts if pool // count >= 2 * FEWEST_RUNS):
         for first in range(0, min(pool // count, int(_MOST_RUNS * max(effort, 0.3))) * count, count):
             rows = []
-            for whole, columns in zip(report.rows, report.samples, strict=True):
-                point = {name: whole[name] for name in ("k", "d", "n", "depth", "beta", "a", "b") if name in whole}
-                block = {name: values[first : first + count] for name, values in columns.items()}
-                rows.append(point | experiment.summarise(point | report.options, block))
+            for position, whole in enumerate(report.rows):
+                point = {name: whole[name] for name in parameters_of(whole)}
+                block = {name: values[first : first + count] for name, values in report.samples[position].items()}
+                rows.append(point | report.options | experiment.summarise(point | report.options, block))
                 setting = f"samples={count}" + f" at n={point.get('n')}" * (len(report.rows) > 1)
                 yield from _numbers(report.experiment, rows[-1], whole, setting)
             for fit in experiment.conclude(rows):
@@ -155,6 +156,10 @@ CASES = [
     _case(ks.verify, 2000, (2, 5), d=1.3, n=3500, method="bracket", tolerance=1e-4),
     _case(ks.verify, 4000, (2, 5, 10), d=6, n=60, beta=3, method="estimate", tolerance=1e-2),
     _case(ks.verify, 4000, (2, 5, 20), d=7.5, n=70),
+    _case(ks.verify, 12_000, (*FEW, 100), True, d=4, degrees="regular", n=(12, 24)),
+    _case(ks.verify, 20_000, (*FEW, 200), d=2.2, widths="2:0.4,3:0.6", n=(25, 50)),
+    _case(ks.verify, 20_000, (*FEW, 200), d=9, planted=True, n=(16, 32)),
+    _case(ks.verify, 20_000, (*FEW, 200), degrees="finite:0=0.2,1=0.3,3=0.5", n=30),
     _targeted(6e-4, k=2, d=1.4, n=100),
     _targeted(1e-4, d=1.3, n=30),
     _long_fit(3000, k=2, d=1.8, n=(25, 50, 100, 200)),
@@ -176,6 +181,9 @@ CASES = [
     _case(ks.marginal_law, 20_000, (*FEW, 80), True, d=1.3, n=40),
     _case(ks.marginal_law, 30_000, (*FEW, 100), k=2, d=1.8, n=60),
     _case(ks.marginal_law, 30_000, (*FEW, 100), d=0.05, n=40),
+    _case(ks.marginal_law, 4000, (*FEW,), d=1.3, n=40, variables=4),
+    _case(ks.closures, 10_000, (2, 5, 30, 100), d=1.3, n=200, literals=8),
+    _case(ks.pure_core, 10_000, (2, 5, 30, 100), d=3.4, widths="2:0.4,3:0.6", n=1000),
     _case(ks.closures, 30_000, (2, 5, 30, 100), True, d=1.3, n=100),
     _case(ks.closures, 30_000, (2, 5, 30, 100), d=3, n=100),
     _case(ks.closures, 3000, (2, 5, 12), d=4.3, n=600),

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, xlogy
 
 import ksatgraph as ks
+from ksatgraph.cavity.model import Model
 from ksatgraph.cavity.typed import TypedOperator, _distances
 from ksatgraph.cavity.uniqueness import _Branch
 from ksatgraph.laws.degrees import Poisson
@@ -107,7 +108,7 @@ def _gaps(effort: float) -> Iterator[Trial]:
 def _thresholds(effort: float) -> Iterator[Trial]:
     yield Trial("threshold", (two := ks.uniqueness_threshold(2)).threshold, two.error, 2)
     for k, beta in (*((k, math.inf) for k in (3, 4, 5, 8, 12)), (2, 1), (3, 0.1), (3, 2), (5, 1)):
-        found, finer = ks.uniqueness_threshold(k, beta), _Branch(k, beta, Grid.covering(44, 0.15, 14))
+        found, finer = ks.uniqueness_threshold(k, beta), _Branch(Model.checked(0, k, beta), Grid.covering(44, 0.15, 14))
         yield Trial("threshold", found.threshold, found.error, finer.lowest_point()[1])
 
 
@@ -160,6 +161,9 @@ CASES = [
     *(_bethe(d=9, size=20_000, iterations=count) for count in (6, 8, 12)),
     _bethe(d=30, beta=1, size=5000),
     _bethe(k=8, d=1000, size=1000),
+    _bethe(d=2.2, widths="2:0.4,3:0.6", size=1000),
+    _bethe(d=7, planted=True, size=1000),
+    _bethe(degrees="finite:0=0.2,1=0.3,3=0.5", size=1000),
     *(_gap(d == 1e-4, d=d, depth=20, size=size) for d in (1e-4, 1.3, 3.2, 4, 20) for size in (1000, 50_000)),
     *(_gap(k=4, d=d, depth=60, size=size) for d in (4.5, 4.8) for size in (1000, 50_000)),
     _gap(k=2, d=1.95, depth=60, size=10_000),

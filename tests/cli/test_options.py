@@ -49,7 +49,7 @@ MODES = {
     "pure-core": [f"-d 1 -n 9 {RUN}"],
     "local-limit": [f"-d 0.2 -n 4 {RUN}"],
     "tree-gap": [f"-d 1 --depth 2 {RUN}"],
-    "fluctuations": [f"-d 1 -n 9 {RUN}", "-d 1 -n 60 --method bracket --samples 10 --seed 1 --workers 1"],
+    "fluctuations": [f"-d 1 -n 9 {RUN}", "-d 1 -n 3500 --method bracket --samples 10 --seed 1 --workers 1"],
     "report": ["stored"],
     "broadcast": ["--degree poisson:3 --delta 0.1 --depth 2", f"--degree poisson:3 --delta 0.1 --depth 2 {POPULATION}"],
     "sbm theory": ["-a 5 -b 1 --survey bec:0.5"],
@@ -81,7 +81,9 @@ VALUES = {
     "sample --method": "enumeration", "verify --method": "bracket", "sbm generate --side": "side",
     "broadcast --tolerance": 1e-9, "--affinity": "9,1/1,2", "--sizes": "3,1", "--groups": 3, "--format": "bipartite",
     "--columns": "1,2,3", "--skip": 1, "--label-columns": "1,3", "--label-skip": 9,
-    "--lower": 0.5, "--upper": 8, "--check": "proof.json",
+    "--degrees": "finite:0=0.5,1=0.5", "--widths": "2:0.5,3:0.5", "marginal-law --variables": 3,
+    "local-limit --degrees": "finite:0=0.9,1=0.1", "generate --degrees": "regular",
+    "--lower": 0.5, "--upper": 8, "--check": "other.json",
     "--confidence": 0.5, "--max-sweeps": 100, "coupling --method": "counting", "fluctuations --method": "bracket",
 }  # fmt: skip
 
@@ -100,6 +102,7 @@ def outcome(run, tmp_path, monkeypatch):
     ks.write_dimacs(ks.random_formula(40, 3, seed=1), "r.cnf")
     ks.write_dimacs(ks.random_formula(4000, 1.3, seed=1), "large.cnf")
     ks.certify(lower=1, upper=9).write("proof.json")
+    ks.certify(lower=1, upper=8).write("other.json")
     ks.verify(n=9, samples=3, seed=1, workers=1, out="stored")
     model = ks.sbm_generate(200, 9, 1, "bsc:0.2", seed=1)
     model.write("g.edges", "g.labels", "g.side")
@@ -170,8 +173,8 @@ def test_no_option_is_accepted_and_ignored(outcome, monkeypatch, name):
             elif after[0] != 2 and f"{name} {flag}" not in CONDITIONAL:
                 ignored.append(f"{line} {flag}")
     assert not ignored, "\n".join(ignored)
-    # The tests of the runner start a scheduler.
-    assert flags - honoured <= {"--scheduler"}
+    # The tests of the runner start a scheduler. A planted tree's boundary is refused with the reason.
+    assert flags - honoured <= {"--scheduler", *["--planted"] * (name in ("uniqueness", "tree-gap"))}
 
 
 def test_literals_that_are_given_twice_add_up_and_another_repeat_is_told(run):

@@ -27,7 +27,7 @@ def test_each_row_takes_the_method_that_suits_it_and_agrees_with_the_bethe_entro
 
 def test_estimated_samples_are_near_their_counts_and_bp_is_that_of_the_same_formula():
     given = {"d": 7, "n": 40, "samples": 5} | RUN
-    (counted,), (estimated,) = ks.verify(**given).samples, ks.verify(**given, method="estimate", tolerance=1e-2).samples
+    counted, estimated = ks.verify(**given).samples, ks.verify(**given, method="estimate", tolerance=1e-2).samples
     assert np.all(np.abs(estimated["lower"] - counted["lower"]) < 4 * estimated["noise"])
     beliefs = [ks.belief_propagation(ks.sampled_formula(1, sample, d=7, n=40)) for sample in range(5)]
     assert counted["bp"] == pytest.approx([own.log_z for own in beliefs], abs=1e-6)
@@ -50,7 +50,7 @@ def test_the_bp_control_cuts_the_error_and_leaves_no_bias_even_if_bp_is_wrong(ex
     (plain,) = function(**given, samples=4000, seed=2, workers=1).rows
     monkeypatch.setattr("ksatgraph.experiments.companions._companions", lambda point: 8)
     report = function(**given, samples=500, **RUN)
-    (row,), (columns,), point = report.rows, report.samples, given | {"k": 3} | report.options
+    (row,), columns, point = report.rows, report.samples[0], given | {"k": 3} | report.options
     alone = EXPERIMENTS[experiment].summarise(point, columns | {"companions": np.zeros(500)})
     assert (row["bp_control"], alone["bp_control"]) == (True, False)
     assert row["error"] < alone["error"] * (1.0 if experiment == "verify" else 0.8)
@@ -63,7 +63,7 @@ def test_the_bp_control_cuts_the_error_and_leaves_no_bias_even_if_bp_is_wrong(ex
 @pytest.mark.parametrize("model", [{}, {"beta": 1.5, "fixed_m": True}])
 def test_the_couplings_ratios_by_chains_are_those_by_counting_which_are_those_of_the_formulas(model):
     given = {"d": 5, "n": 14, "samples": 3, "extensions": 30} | model | RUN
-    (exact,), (chained,) = ks.coupling(**given).samples, ks.coupling(**given, method="estimate", tolerance=1e-2).samples
+    exact, chained = ks.coupling(**given).samples, ks.coupling(**given, method="estimate", tolerance=1e-2).samples
     assert (exact["estimated"].sum(), chained["estimated"].sum()) == (0, 3)
     for name in ("clause_ratio", "variable_ratio", "clause_first_ratio", "variable_first_product"):
         assert chained[name] == pytest.approx(exact[name], abs=0.03)

@@ -259,7 +259,7 @@ CALLS = {
 @pytest.mark.parametrize("name", CALLS)
 def test_a_released_run_of_every_experiment_opens_whole_and_extends(tmp_path, name):
     shutil.copytree(RELEASED / name, tmp_path, dirs_exist_ok=True)
-    before, (columns,) = (tmp_path / "samples.csv").read_text(), ks.report(tmp_path).samples
+    before, columns = (tmp_path / "samples.csv").read_text(), ks.report(tmp_path).samples[0]
     table = pd.read_csv(tmp_path / "samples.csv", dtype=str).map(float, na_action="ignore")
     assert table.loc[:, "sample":].iloc[:, 1:].to_dict("list") == {key: own.tolist() for key, own in columns.items()}
     experiment, options = CALLS[name]

@@ -1,0 +1,95 @@
+"""Population dynamics for the other ensembles, in plain NumPy. Members are log-odds, as in `operators.Operators`."""
+
+import math
+
+import numpy as np
+from scipy.special import expit
+
+from ksatgraph.cavity.model import Model
+from ksatgraph.formula.ensemble import Shares, not_all_false
+from ksatgraph.laws.degrees import Degrees, Poisson
+from ksatgraph.laws.population import compound_sums
+
+_FROZEN, _SERIES_TERMS = 69.0, 6
+
+
+class AnyReplica:
+    """``satisfying`` is only for LL+, where it holds the inputs that the boundary pushes to satisfy their clause."""
+
+    def __init__(self, model: Model, size: int, plus: bool, rng: np.random.Generator) -> None:
+        self.model, self.ensemble, self.size, self.plus, self.rng = model, model.ensemble, size, plus, rng
+        self.members = self.satisfying = np.full(size, math.inf if plus else 0.0)
+
+    def _clauses(self, members: np.ndarray, widths: Shares, fewer: int, needy: bool = False) -> np.ndarray:
+        """What clauses cost whose inputs are so many ``fewer`` than their width. If planted and ``needy``, one of the
+        inputs is true under planting."""
+        surprises, parts = np.logaddexp(0, [-members, members]).ravel(), []
+        for (k, _), count in zip(widths, self.rng.multinomial(self.size, [share for _, share in widths]), strict=True):
+            chosen = self.rng.integers(self.size, size=(k - fewer, count))
+            if self.ensemble.planted:
+                true = not_all_false(count, k - fewer, self.rng).T if needy else self.rng.integers(0, 2, chosen.shape)
+                chosen += self.size * true
+            parts.append(surprises[chosen].sum(axis=0))
+        with np.errstate(divide="ignore"):
+            return -np.log(math.exp(-self.model.beta) - self.model.strength * np.expm1(-np.concatenate(parts)))
+
+    def _sides(self) -> list[tuple[np.ndarray, Degrees]]:
+        """The messages and degrees of the clauses that raise a variable's log-odds, and of those that lower them."""
+        if not self.ensemble.planted or not self.ensemble.d:
+            return [(self._clauses(self.members, self.ensemble.edge_shares, 1), self.ensemble.literal_degrees)] * 2
+        sides: list[tuple[np.ndarray, Degrees]] = []
+        for side in range(2):
+            rates = {k: both[side] for k, both in self.ensemble.planted_rates().items()}
+            shares = tuple((k, rate / sum(rates.values())) for k, rate in rates.items())
+            sides.append((self._clauses(self.members, shares, 1, side == 1), Poisson(sum(rates.values()))))
+        return sides
+
+    def _difference(self, raising: tuple[np.ndarray, Degrees], lowering: tuple[np.ndarray, Degrees]) -> np.ndarray:
+        return compound_sums(*raising, self.rng) - self.rng.permutation(compound_sums(*lowering, self.rng))
+
+    def _plus_step(self) -> float:
+        shares, degrees = self.ensemble.edge_shares, self.ensemble.literal_degrees
+        up, down = self._clauses(self.members, shares, 1), self._clauses(-self.satisfying, shares, 1)
+        self.members = self._difference((up, degrees), (down, degrees.excess))
+        self.satisfying = self._difference((up, degrees.excess), (down, degrees))
+        return float(expit(self._difference((up, degrees), (down, degrees))).mean()) - 0.5
+
+    def iterate(self, iterations: int) -> np.ndarray:
+        """For LL+, return the gap after each."""
+        if self.plus:
+            return np.array([self._plus_step() for _ in range(iterations)])
+        for _ in range(iterations):
+            raising, (messages, degrees) = self._sides()
+            self.members = np.clip(self._difference(raising, (messages, degrees.excess)), -_FROZEN, _FROZEN)
+        return np.zeros(iterations)
+
+    def watched(self) -> float:
+        """What must stop drifting."""
+        return float(np.mean((expit(self.members) - 0.5) ** 2))
+
+    def variance(self) -> float:
+        return float(np.mean((expit(self._difference(*self._sides())) - 0.5) ** 2))
+
+    def frozen(self) -> float:
+        return float(np.mean(np.abs(self.members) >= _FROZEN))
+
+    def _mean_cost(self, inputs: int, needy: bool) -> float:
+        """The control variates are the first terms of the logarithm's series, whose means follow from moments."""
+        costs, orders = self._clauses(self.members, ((inputs, 1.0),), 0, needy), np.arange(1, _SERIES_TERMS + 1)
+        failing, holding, seen = (
+            np.cumprod([chances] * _SERIES_TERMS, axis=0).mean(axis=1)
+            for chances in (expit(self.members), expit(-self.members), -np.expm1(-costs))
+        )
+        moments, absent = failing**inputs, needy * 2.0**-inputs
+        if self.ensemble.planted:
+            moments = (((failing + holding) / 2) ** inputs - absent * moments) / (1 - absent)
+        return float(costs.mean() + (self.model.strength**orders * moments - seen) @ (1 / orders))
+
+    def bethe_terms(self) -> tuple[float, float]:
+        """log(A + B) is the mean of log A and log B, plus a function of their difference."""
+        ensemble, log_odds = self.ensemble, self._difference(*self._sides())
+        halves = {k: (ensemble.d / 2 * share,) * 2 for k, share in ensemble.edge_shares}
+        rates = ensemble.planted_rates() if ensemble.planted else halves
+        mean = sum(both[side] * self._mean_cost(k - 1, side == 1) for k, both in rates.items() for side in range(2))
+        cost = sum(share * (k - 1) * self._mean_cost(k, True) for k, share in ensemble.widths)
+        return np.logaddexp(log_odds / 2, -log_odds / 2).mean() - mean / 2, -ensemble.alpha * cost

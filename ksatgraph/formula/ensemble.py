@@ -1,0 +1,204 @@
+"""`Ensemble`: which random formulas are meant, for the generators, the cavity method and the experiments."""
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from ksatgraph._support.errors import InputError, real, refuse_unused, whole
+from ksatgraph.formula.limits import MAX_VARIABLES
+from ksatgraph.laws.degrees import Degrees, FiniteDegrees, Poisson, degree_law
+
+DegreeChoice = str | Mapping[int, float] | None
+WidthChoice = str | Mapping[int, float] | None
+Shares = tuple[tuple[int, float], ...]
+
+
+def _widths(k: int | None, widths: WidthChoice) -> Shares:
+    if widths is None:
+        return ((whole("k", 3 if k is None else k, 1, MAX_VARIABLES), 1.0),)
+    refuse_unused("with widths", k=k)
+    try:
+        pairs = [part.split(":") for part in widths.split(",")] if isinstance(widths, str) else list(widths.items())
+        table = [(float(width), float(share)) for width, share in pairs]
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"widths are shares of the clauses, such as 2:0.4,3:0.6, not {widths!r}") from error
+    shares = sorted(
+        (whole("a width", width, 1, MAX_VARIABLES), real("a share", share)) for width, share in table if share
+    )
+    if len(dict(shares)) < len(shares):
+        raise InputError("a width is given twice")
+    if abs((total := math.fsum(share for _, share in shares)) - 1) > 1e-6:
+        raise InputError(f"the shares of the widths add up to {total:g}, not 1")
+    return tuple((width, share / total if abs(total - 1) > 1e-12 else share) for width, share in shares)
+
+
+def _literal_degrees(degrees: DegreeChoice, d: float | None) -> Degrees:
+    name = degrees.lower() if isinstance(degrees, str) else degrees
+    if name in (None, "poisson", "regular"):
+        if d is None:
+            raise InputError("give the density as the mean degree d, or as alpha")
+        if name == "regular" and d % 2:
+            raise InputError(f"a regular formula has each literal in d / 2 clauses, so d must be even, not {d:g}")
+        return degree_law(int(d) // 2) if name == "regular" else Poisson(d / 2)
+    if not isinstance(name, str | Mapping):
+        raise InputError(f"degrees are poisson, regular, or a literal's law such as finite:1=0.5,2=0.5, not {name!r}")
+    law = degree_law(name)
+    if d is not None and not math.isclose(d, 2 * law.mean):
+        raise InputError(f"this law of a literal's degree gives d = {2 * law.mean:g}, not {d:g}; leave the density out")
+    return (
+        FiniteDegrees(*zip(*sorted(zip(law.degrees, law.weights, strict=True)), strict=True))
+        if isinstance(law, FiniteDegrees)
+        else law
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Ensemble:
+    """A law of random formulas. By default it is the paper's: Poisson degrees, one width ``k`` (3), and no planting.
+
+    The density is a variable's mean degree ``d``, or ``alpha`` clauses for each variable. ``degrees`` is "poisson",
+    "regular", or the law of a *literal's* degree, as a dict or as ``finite:1=0.5,2=0.5``; such a law sets the density.
+    ``widths`` are shares of the clauses, as a dict or as ``2:0.4,3:0.6``. If ``planted``, each clause is uniform among
+    those that a hidden, uniform assignment satisfies.
+
+    >>> Ensemble(alpha=1, widths={2: 0.4, 3: 0.6})
+    Ensemble(d=2.6, widths='2:0.4,3:0.6')
+    """
+
+    d: float
+    literal_degrees: Degrees
+    widths: Shares
+    planted: bool
+
+    def __init__(
+        self,
+        d: float | None = None,
+        k: int | None = None,
+        *,
+        alpha: float | None = None,
+        degrees: DegreeChoice = None,
+        widths: WidthChoice = None,
+        planted: bool = False,
+    ) -> None:
+        vars(self).update(widths=_widths(k, widths), planted=bool(planted))
+        if alpha is not None:
+            if d is not None:
+                raise InputError("give the density as d or as alpha, not both")
+            d = round(real("alpha", alpha) * self.k, 12)
+        d = None if d is None else real("d", d)
+        law = _literal_degrees(degrees, d)
+        vars(self).update(d=2 * law.mean if d is None else d, literal_degrees=law)
+        if planted and not self.is_poisson:
+            raise InputError("planting needs Poisson degrees, since it favours the literals that are true")
+
+    def __repr__(self) -> str:
+        shown = {"d": self.d} | ({"k": self.k} if len(self.widths) == 1 else {}) | self.settings
+        return f"Ensemble({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+    @property
+    def k(self) -> Any:
+        """The width, or the mean of several."""
+        return self.widths[0][0] if len(self.widths) == 1 else round(sum(k * share for k, share in self.widths), 14)
+
+    @property
+    def alpha(self) -> float:
+        return float(self.d / self.k)
+
+    @property
+    def widest(self) -> int:
+        return self.widths[-1][0]
+
+    @property
+    def edge_shares(self) -> Shares:
+        """The law of the width of a clause that a variable is in."""
+        return tuple((k, k * share / self.k) for k, share in self.widths)
+
+    @property
+    def is_poisson(self) -> bool:
+        return isinstance(self.literal_degrees, Poisson)
+
+    @property
+    def is_papers(self) -> bool:
+        return self.is_poisson and len(self.widths) == 1 and not self.planted
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords in which it differs from the paper's, as text that gives it again exactly."""
+        settings: dict[str, Any] = {}
+        if isinstance(law := self.literal_degrees, FiniteDegrees):
+            pairs = ",".join(f"{degree}={p!r}" for degree, p in zip(law.degrees, law.weights, strict=True))
+            settings["degrees"] = "regular" if len(law.degrees) == 1 else f"finite:{pairs}"
+        if len(self.widths) > 1:
+            settings["widths"] = ",".join(f"{k}:{share!r}" for k, share in self.widths)
+        return settings | ({"planted": True} if self.planted else {})
+
+    @staticmethod
+    def of_fields(fields: Mapping[str, Any]) -> "Ensemble":
+        """From ``d``, ``k`` and the `settings`, as a row of results has them."""
+        settings = {name: fields[name] for name in ("degrees", "widths", "planted") if name in fields}
+        return Ensemble(fields["d"], None if "widths" in fields else fields["k"], **settings)
+
+    def at(self, d: float) -> "Ensemble":
+        return Ensemble.of_fields({"d": d, "k": self.k} | self.settings)
+
+    def planted_rates(self) -> dict[int, tuple[float, float]]:
+        """For each width, a variable's mean number of clauses that hold its true literal, and its false one.
+
+        The other literals of the first kind are fair coins. Those of the second are too, given that one is true.
+        """
+        halves = {k: self.d * share / (2 - 2.0 ** (1 - k)) for k, share in self.edge_shares}
+        return {k: (half, half * (1 - 2.0 ** (1 - k))) for k, half in halves.items()}
+
+
+class Choice(TypedDict, total=False):
+    """The keywords that choose an `Ensemble` beside ``d`` and ``k``: its own, or a whole ``ensemble``."""
+
+    alpha: Any
+    degrees: DegreeChoice
+    widths: WidthChoice
+    planted: bool
+    ensemble: Ensemble | None
+
+
+def ensemble_of(d: float | Ensemble | None, k: int | None, **choice: Unpack[Choice]) -> Ensemble:
+    """An ensemble may stand in the place of ``d``."""
+    keywords: dict[str, Any] = dict(choice)
+    ensemble = keywords.pop("ensemble", None)
+    if ensemble is None and isinstance(d, Ensemble):
+        d, ensemble = None, d
+    if ensemble is None:
+        return Ensemble(d, k, **keywords)  # type: ignore[arg-type]
+    if not isinstance(ensemble, Ensemble):
+        raise InputError(f"ensemble must be an Ensemble, not {ensemble!r}")
+    refuse_unused("beside an ensemble", d=d, k=k, **keywords)
+    return ensemble
+
+
+def values_of(value: Any) -> list[Any]:
+    """One value of a parameter, or several to sweep."""
+    return list(dict.fromkeys(value)) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def ensembles_of(d: Any, k: Any, usual: Callable[[Any], Any] | None = None, **choice: Unpack[Choice]) -> list[Ensemble]:
+    """Every combination of widths and densities. ``usual`` gives the degrees for a ``k`` if nothing else does."""
+    keywords: Any = dict(choice)
+    alphas, named = keywords.pop("alpha", None), str(choice.get("degrees")).lower() in ("none", "poisson", "regular")
+    unset = usual is not None and d is None and alphas is None and named and choice.get("ensemble") is None
+    return [
+        ensemble_of(degree, width, alpha=alpha, **keywords)
+        for width in values_of(k)
+        for degree in values_of(usual(width) if usual and unset else d)
+        for alpha in values_of(alphas)
+    ]
+
+
+def not_all_false(count: int, width: int, rng: np.random.Generator) -> np.ndarray:
+    """Rows of fair coins, given that one of each row is true."""
+    rows = rng.integers(0, 2, (count, width), bool)
+    if len(again := np.flatnonzero(~functools.reduce(np.logical_or, rows.T))):
+        rows[again] = not_all_false(len(again), width, rng)
+    return rows
