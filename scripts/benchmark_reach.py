@@ -1,4 +1,4 @@
-"""The largest n that each counter finishes in 60 s of one core on half of all seeds, against density. Three hours.
+"""The largest n that each counter finishes in 60 s of one core on half of all seeds, against density. Two hours.
 
     python scripts/benchmark_reach.py [COUNTER ...]
 
@@ -24,7 +24,7 @@ OURS, OUR_LOG = "ksatgraph", "ksatgraph log Z"
 # For each k and d, sizes that take the peers and us a few seconds.
 FAMILIES = {(3, 4.5): (62, 108), (3, 6): (60, 102), (3, 7.5): (66, 108), (3, 9): (78, 124), (3, 10.5): (110, 170)}
 FAMILIES |= {(3, 12): (170, 280), (4, 12): (36, 60), (4, 20): (42, 66), (4, 36): (68, 108), (3, 1.3): (410, 680)}
-FAILURES, SUCCESSES = 2, 3
+FAILURES, SUCCESSES = 1, 3
 
 Row = dict[str, Any]
 

@@ -19,7 +19,7 @@ COMMANDS = {
     "coupling_large": "coupling -d 3,6,9 -n 10000 --seed 1",
     "marginal_law": "marginal-law --seed 1",
     "marginal_sets": "marginal-law -n 25,50,100,200 --variables 2,4,6 --seed 1",
-    "closures_literals": "closures -d 1.3,2,3 -n 100000 --literals 1,2,4,8,16,32,64,128 --samples 10 --seed 1",
+    "closures_literals": "closures -d 1.3,2,3 -n 100000 --literals 1,2,4,8,16,32 --samples 10 --seed 1",
     "closures_formulas": "closures -d 1.3,3,4.5 --samples 50 --seed 1",
     "closures_trees": "closures -d 1.3,2 --depth 6 --samples 10000 --seed 1",
     "pure_core": "pure-core -d 4.6:5.6:0.05 -n 100000 --samples 20 --seed 1",

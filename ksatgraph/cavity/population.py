@@ -132,7 +132,7 @@ def _power_sums(values: np.ndarray) -> np.ndarray:
 class _Replica:
     def __init__(self, model: Model, shuffles: np.ndarray, plus: bool, rng: np.random.Generator) -> None:
         self.model, self.shuffles, self.plus, self.rng = model, shuffles, plus, rng
-        self.size, self.floor, self.degrees = shuffles.shape[1], math.exp(-model.beta), Poisson(model.d / 2)
+        self.size, self.floor, self.degrees = shuffles.shape[1], math.exp(-model.beta), model.ensemble.literal_degrees
         self.population = np.full((2, self.size + _RUN), 0.5)
         if plus:
             self.population[0], self.population[1] = 1.0, _SMALLEST_MARGINAL

@@ -9,7 +9,6 @@ from ksatgraph._support.errors import real, whole
 from ksatgraph.cavity.model import Model
 from ksatgraph.cavity.operators import Operators, sum_of_messages
 from ksatgraph.cavity.thresholds import contraction_constant
-from ksatgraph.laws.degrees import Poisson
 from ksatgraph.laws.grid import Grid, GridLaw
 
 _GRID, _CLAUSE_GRID = Grid.covering(24.0, 0.005, 2), Grid.covering(24.0, 0.04, 2)
@@ -62,7 +61,7 @@ class TypedOperator:
     def split(self, law: GridLaw) -> TypedLaws:
         """(2.21), for grandchildren with the given law."""
         absent, zero = math.exp(-self.model.d / 2), self.grid.atom(0).weights
-        sums = (message.compound(Poisson(self.model.d / 2)) for message in self._operators.plus_messages(law))
+        sums = (message.compound(self.model.ensemble.literal_degrees) for message in self._operators.plus_messages(law))
         positive, negative = (self.grid.law((side.weights - absent * zero) / (1 - absent)) for side in sums)
         return TypedLaws(positive - negative, positive, -negative)
 

@@ -18,7 +18,7 @@ from ksatgraph.cavity.thresholds import thresholds
 from ksatgraph.formula.ensemble import Choice, Ensemble, ensemble_of
 from ksatgraph.laws.degrees import Poisson
 from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
-from ksatgraph.laws.grid import Grid
+from ksatgraph.laws.grid import Grid, GridLaw
 from ksatgraph.laws.population import MAX_ITERATIONS, SIZE
 
 MAX_THRESHOLD_K = 12
@@ -142,12 +142,14 @@ class _Branch:
         def step(state: np.ndarray) -> np.ndarray:
             messages = self.operators.plus_messages(self.grid.law(state[:-1] / state[:-1].sum()))
             d = math.exp(state[-1])
+
+            def image(d: float) -> GridLaw:
+                return sum_of_messages(messages, degrees := Poisson(d / 2), degrees)
+
             for _ in range(2):
-                reached = min(
-                    max(gap_of(sum_of_messages(messages, Poisson(d / 2), Poisson(d / 2))), gap / 2), (gap + 0.5) / 2
-                )
+                reached = min(max(gap_of(image(d)), gap / 2), (gap + 0.5) / 2)
                 d *= math.log1p(-2 * gap) / math.log1p(-2 * reached)
-            return np.r_[sum_of_messages(messages, Poisson(d / 2), Poisson(d / 2)).weights, math.log(d)]
+            return np.r_[image(d).weights, math.log(d)]
 
         if self.solved:
             nearest = min(self.solved, key=lambda other: abs(other - gap))

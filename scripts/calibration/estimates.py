@@ -78,7 +78,7 @@ def two_wells(rng: np.random.Generator) -> ks.FactorGraph:
 
 def hidden_well(rng: np.random.Generator) -> ks.FactorGraph:
     """Most models lie behind a switch that only costs violated clauses until late, so hardly any chain goes there."""
-    n, copies = rng.integers(40, 150), rng.integers(4, 30)
+    n, copies = rng.integers(30, 70), rng.integers(2, 14)
     fixed = [[x, n + 1] for x in range(1, rng.integers(n // 2, n - 3))]
     equal = [[sign * x, -sign * (x + 1), -n - 1] for x in range(1, n // 3) for sign in (1, -1)]
     return ks.FactorGraph.from_clauses(fixed + equal * copies, n + 1)

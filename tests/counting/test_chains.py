@@ -237,6 +237,13 @@ def test_the_time_limit_and_ctrl_c_leave_the_best_so_far(monkeypatch):
     assert oracles.within(stop.value.partial.log_z, stop.value.partial.error, ks.log_partition(formula))
 
 
+def test_chains_that_would_not_fit_in_memory_are_refused(monkeypatch):
+    monkeypatch.setattr("ksatgraph.counting.chains.rounds._WATCHED_LITERALS", 0)
+    monkeypatch.setattr("ksatgraph._support.budget.free_memory", lambda: 1000)
+    with pytest.raises(ks.LimitError, match="out of memory"):
+        ks.estimate(ks.random_formula(60, 6, seed=1))
+
+
 @pytest.mark.parametrize("options", [{"confidence": 1}, {"confidence": 95}, {"tolerance": -1}, {"samples": 0}])
 def test_bad_options_are_refused(options):
     with pytest.raises(ks.InputError, match=next(iter(options))):

@@ -134,6 +134,8 @@ def estimate(
                 target, max_sweeps, _TIME_SHARE_BEFORE_READING if marginals or samples else _TIME_SHARE
             )
         except LimitError:
+            if budget.seconds_left() >= 0:
+                raise
             stopped = "time"
         except KeyboardInterrupt as error:
             raise Interrupted(_so_far(annealing, "interrupt", confidence)) from error

@@ -57,7 +57,7 @@ def _add_mean_weights(
 class Population:
     """``shares`` has a row for each block, and adds up to 1. Unless ``weighted``, all but the zeros are equal.
 
-    Reading moves the chains on, which keeps their law.
+    ``doubt`` is the share of Z that they may have missed. Reading moves the chains on, which keeps their law.
     """
 
     machine: Machine
@@ -65,6 +65,7 @@ class Population:
     shares: np.ndarray
     sweeps: int
     weighted: bool
+    doubt: float = 0.0
 
     def _pause(self, looks: int) -> int:
         """All looks together take half as many sweeps as the descent did."""
@@ -111,7 +112,7 @@ class Population:
         )
         concentration = float(np.sum(own.shares**2))
         variances = squares - 2 * _LOOKS * means * mixed + means**2 * concentration
-        errors = np.sqrt(np.maximum(variances, 0) + 2 * concentration**2)
+        errors = np.sqrt(np.maximum(variances, 0) + 2 * concentration**2 + self.doubt**2)
         return np.clip(means, 0, 1), errors * (1 if self.weighted else _UNWEIGHTED_WIDENING)
 
     def mean_weights(self, families: list[list[np.ndarray]], looks: int) -> list[np.ndarray]:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from ksatgraph._support.budget import Budget
+from ksatgraph._support.errors import LimitError
 from ksatgraph._support.jit import working_clock
 from ksatgraph._support.memory import format_size
 from ksatgraph._support.seeds import generator
@@ -30,6 +32,9 @@ _FIRST_SWEEPS = 48
 _FIRST_LITERALS, _MOST_FIRST_BLOCKS = 100_000, 64
 _MOST_BLOCKS, _KEPT_BYTES = 4096, 2**28
 _LEAST_GROWTH, _BLIND_GROWTH, _MOST_GROWTH, _MARGIN = 2.0, 4.0, 12.0, 1.3
+# Work is Gaussian if it is a sum of many small parts. More for each variable may be one large jump, which makes the
+# middle of the two passes meaningless.
+_MOST_DISSIPATION = 0.01
 _AGREEING_ERRORS, _CONTRADICTING = 3, 0.95
 _SOLVER_SHARE, _REFUTING_SWEEPS, _MOST_UNSEEN = 0.2, 500, 0.3
 _WATCHED_LITERALS = 2_000_000
@@ -93,7 +98,7 @@ class Annealing:
         residual, literals = self.residual, len(self.residual.clauses.literals)
         if (large := literals > _WATCHED_LITERALS) and literals * _BYTES_PER_LITERAL > self.budget.memory:
             needed, allowed = format_size(literals * _BYTES_PER_LITERAL), format_size(self.budget.memory)
-            raise MemoryError(f"the chains need about {needed}, and half of what is free is {allowed}")
+            raise LimitError(f"out of memory: the chains need about {needed}, and half of what is free is {allowed}")
         arranged = self.budget.watch(arrange, residual) if large else arrange(residual)
         return Machine(arranged, residual.beta, self.budget.workers, self._tick)
 
@@ -114,11 +119,14 @@ class Annealing:
         population = Population(
             machine, list(blocks), verdict.shares.reshape(-1, LANES), effort.sweeps, verdict.averaged
         )
+        unseen = 0.0
         if verdict.settled:
             seconds, rng = _SOLVER_SHARE * _seconds(machine, effort), generator(self.seed, done, 0)
             unseen = unseen_share(self.residual, population, verdict, steps[1], seconds, self.budget, rng)
             verdict = verdict._replace(bias=math.hypot(verdict.bias, unseen), settled=unseen <= _MOST_UNSEEN)
-        converged = verdict.settled and self._agrees(verdict)
+        population = replace(population, doubt=verdict.bias if verdict.averaged else unseen)
+        gaussian = verdict.dissipation <= _MOST_DISSIPATION * self.residual.clauses.n
+        converged = verdict.settled and (verdict.averaged or gaussian) and self._agrees(verdict)
         return Round(effort, verdict, converged, population, working_clock() - start)
 
     def _agrees(self, verdict: Verdict) -> bool:
