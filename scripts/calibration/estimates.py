@@ -107,12 +107,19 @@ def _trials(result: ks.Approximation, log_z: float) -> Iterator[Trial]:
     yield Trial("lower", float(result.lower > log_z), 1e-9, 0.0, f"confidence={result.confidence}")
 
 
-def _small(name: str, family: Family, tolerance: float, beta: float | None = None, quick: bool = False) -> Case:
+def _small(
+    name: str,
+    family: Family,
+    tolerance: float,
+    beta: float | None = None,
+    quick: bool = False,
+    sweeps: int = _MOST_SWEEPS,
+) -> Case:
     def trials(effort: float) -> Iterator[Trial]:
         for seed in range(max(FEWEST_RUNS + 10, int(100 * effort))):
             formula = family(rng := np.random.default_rng(seed))
             exact = ks.count(formula, exact=False, marginals=True, beta=beta, workers=1)
-            options = {"timeout": None, "max_sweeps": _MOST_SWEEPS, "marginals": True, "seed": seed, "workers": 1}
+            options = {"timeout": None, "max_sweeps": sweeps, "marginals": True, "seed": seed, "workers": 1}
             result = ks.estimate(formula, tolerance=tolerance, beta=beta, **options)
             yield from _trials(result, exact.log_z)
             for x in rng.choice(formula.n, 3) if result.marginals is not None else ():
@@ -171,7 +178,7 @@ _QUICK = ("k=3 d=9-14", "two_wells", "weighted")
 CASES = [
     *(_small(name, family, 1e-3, quick=name in _QUICK) for name, family in FAMILIES.items()),
     *(_small(name, family, 3e-2) for name, family in FAMILIES.items()),
-    _small("hidden_well", hidden_well, 3e-2),
+    _small("hidden_well", hidden_well, 3e-2, sweeps=3000),
     _small("k=3 d=0.5-9", FAMILIES["k=3 d=0.5-9"], 1e-4),
     _small("k=3 d=3-30", _random(3, 3, 30, 22), 1e-3, beta=1),
     _small("k=3 d=3-30", _random(3, 3, 30, 22), 1e-3, beta=40),

@@ -130,7 +130,7 @@ def test_a_regular_tree_has_its_size():
         ({"d": 4, "degrees": "regular", "n": 10}, "do not divide"),
         ({"d": 2, "degrees": "regular", "fixed_m": True}, "no effect"),
         ({"d": 2, "degrees": "regular", "planted": True}, "Poisson degrees"),
-        ({"degrees": {1: 0.5, 3000: 0.5}, "n": 20, "k": 19}, "too small"),
+        ({"degrees": {3: 0.5, 3000: 0.5}, "n": 12, "k": 12}, "too small"),
         ({"d": 3, "degrees": {1: 1}}, "gives d = 2"),
         ({"d": 2, "degrees": "uniform"}, "degree law"),
         ({"d": 2, "widths": "2:0.4,3:0.4"}, "add up to 0.8"),

@@ -24,6 +24,8 @@ _FEWEST_CARRYING, _FEWEST_BLOCKS = 100, 16
 DISSIPATION_SHARE, _EXCESS_SHARE = 1 / 8, 1 / 3
 # In equilibrium the excess and the memory are 0, give or take an eighth of the dissipation. In a glass they exceed it.
 _MOST_EXCESS, _MOST_MEMORY, _FEWEST_MODELS = 0.5, 0.3, 0.5
+# In standard deviations, which Gaussian work does not reach. A chain that does has found what the others missed.
+_FARTHEST = 6
 _STAKES = 0.5 ** np.arange(1, 13)[:, None]
 
 
@@ -70,6 +72,7 @@ def _by_middle(down: np.ndarray, up: np.ndarray, log_mean: float) -> Verdict:
     noise = math.hypot(middle.error, math.sqrt((1 - share + 1 / len(alive)) / len(down)))
     bias = math.hypot(DISSIPATION_SHARE * dissipation, _EXCESS_SHARE * excess, max(memory, 0), max(log_mean - value, 0))
     settled = share >= _FEWEST_MODELS and excess <= _MOST_EXCESS * dissipation and memory <= _MOST_MEMORY * dissipation
+    settled &= down.max() - down.mean() <= _FARTHEST * math.sqrt(variance)
     return Verdict(value, noise, bias, bool(settled), dissipation, False, alive / len(down))
 
 

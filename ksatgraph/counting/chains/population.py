@@ -13,6 +13,8 @@ from ksatgraph.counting.chains.coins import LANES
 from ksatgraph.graphs.adjacency import starts_of
 
 _LOOKS, _SHORTEST_PAUSE = 16, 4
+# So few chains in a well do not show its weight, since their own weights scatter widely.
+_HARDLY_ANY = 16
 # Chains without weights keep a little of their lag. At n = 2,000 and d = 10.5 it is half as large as the noise.
 _UNWEIGHTED_WIDENING = 1.3
 # More chains than these would take longer to read than they took to run.
@@ -84,14 +86,14 @@ class Population:
         return replace(self, blocks=self.blocks[:most], shares=shares / shares.sum())
 
     def unseen_literals(self) -> np.ndarray:
-        """Those that are false in every chain that counts."""
-        seen = np.zeros((2, len(self.machine.arranged.rows)), bool)
+        """Those that are true in hardly any chain that counts."""
+        seen, enough = np.zeros((2, len(self.machine.arranged.rows)), int), min(_HARDLY_ANY, len(self.blocks))
         for block, shares in zip(self.blocks, self.shares, strict=True):
             values, counted = block.values(), np.packbits(shares > 0, bitorder="little")
-            seen |= [(values & counted).any(axis=1), (~values & counted).any(axis=1)]
-            if seen.all():
+            seen += np.bitwise_count([values & counted, ~values & counted]).sum(axis=2, dtype=int)
+            if np.all(seen >= enough):
                 break
-        return np.r_[np.flatnonzero(~seen[0]) + 1, -np.flatnonzero(~seen[1]) - 1]
+        return np.r_[np.flatnonzero(seen[0] < enough) + 1, -np.flatnonzero(seen[1] < enough) - 1]
 
     def marginals(self) -> tuple[np.ndarray, np.ndarray]:
         """Each variable's chance of being true, and its standard error, from the scatter between chains.

@@ -1,9 +1,9 @@
 """Looking for a part of Z that no chain has seen.
 
 Chains may all miss a wide well with a narrow entrance, and then agree with each other on too small a value. So a SAT
-solver finds some models, above all ones with a literal that no chain has, and chains go up from there. Their estimate
-exceeds log Z by the logarithm of the well's share of Z over its share of the chains, and the latter is known to be
-small. It is a guard and no proof: the solver may miss the well too.
+solver finds some models, above all ones with a literal that hardly any chain has, and chains go up from there. Their
+estimate exceeds log Z by the logarithm of the well's share of Z over its share of the chains, and the latter is known
+to be small. It is a guard and no proof: the solver may miss the well too.
 """
 
 import math
@@ -58,10 +58,14 @@ def unseen_share(
     clauses = residual.clauses
     if not 0 < clauses.m <= _MOST_CLAUSES or (clauses.n > _MOST_RANDOM_VARIABLES and looks_random(clauses)):
         return 0.0
-    if not (models := _models(residual, population.unseen_literals(), seconds, budget, rng)):
+    unseen = population.unseen_literals()
+    if not (models := _models(residual, unseen, seconds, budget, rng)):
         return 0.0
-    starts = np.repeat(np.arange(_MODELS) % len(models), LANES // _MODELS)
-    estimates = Block(population.machine, rng).up_from(np.array(models)[starts].T, up).reshape(_MODELS, -1)
-    dissipation = max(verdict.dissipation, 0)
-    excess = float(np.median(estimates, axis=1).max()) - verdict.value - dissipation - _SCATTER * math.sqrt(dissipation)
-    return float(np.logaddexp(0, excess + math.log(_MISSED_CHAINS / verdict.shares.size)))
+    starts = np.array(models)[np.arange(_MODELS) % len(models)]
+    estimates = Block(population.machine, rng).up_from(np.repeat(starts, LANES // _MODELS, axis=0).T, up)
+    # Any chain's estimate is high by the dissipation. Where a mean is trusted, a place that no chain has seen is not
+    # given that benefit: the dissipation there may be far less.
+    strange = (starts[:, np.abs(unseen) - 1] == (unseen > 0)).any(axis=1) & verdict.averaged
+    dissipation = max(verdict.dissipation, 0) * ~strange
+    excess = np.median(estimates.reshape(_MODELS, -1), axis=1) - dissipation - _SCATTER * np.sqrt(dissipation)
+    return float(np.logaddexp(0, excess.max() - verdict.value + math.log(_MISSED_CHAINS / verdict.shares.size)))
