@@ -156,7 +156,8 @@ def _by_branching(engines: Candidates) -> Engine:
         return best
     if engines.random:
         engines.branching.improve(10 * best.seconds + _QUICK_SECONDS)
-        return engines.branching if engines.branching.seconds < 10 * best.seconds + _QUICK_SECONDS else best
+        rivalled = 10 * best.seconds + _QUICK_SECONDS <= engines.branching.seconds
+        return best if rivalled and best.plan().seconds <= allowed_seconds(engines.budget) else engines.branching
     if best.seconds < _QUICK_SECONDS or not (cached := engines.compiled(min(best.seconds, _LONGEST_COMPILATION))):
         return best if best.plan().seconds <= allowed_seconds(engines.budget) else engines.branching
     return cached

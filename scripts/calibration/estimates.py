@@ -173,7 +173,7 @@ FAMILIES: dict[str, Family] = {
 } | {
     family.__name__: family for family in (planted, parities, circuits, colourings, two_wells, locked_blocks, weighted)
 }
-_QUICK = ("k=3 d=9-14", "two_wells", "weighted")
+_QUICK = ("k=3 d=9-14", "two_wells", "planted")
 
 CASES = [
     *(_small(name, family, 1e-3, quick=name in _QUICK) for name, family in FAMILIES.items()),

@@ -39,7 +39,7 @@ def _numbers(experiment: str, row: dict[str, Any], truth: dict[str, Any], settin
             and name
             and name != "bethe"
             and "population" not in name
-            and not math.isnan(truth[name])
+            and not math.isnan(truth.get(name, math.nan))
         ):
             yield Trial(name, row[name], error, truth[name], setting)
         elif key.endswith("_errors"):

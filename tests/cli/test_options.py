@@ -135,7 +135,12 @@ def spoil(name, added):
     return f"spoilt-{name}"
 
 
-@pytest.mark.parametrize("name", [name for name, _ in all_commands()])
+SLOW = {"coupling", "sbm accuracy", "fluctuations", "marginal-law", "verify", "broadcast", "local-limit", "pure-core"}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name, _ in all_commands()]
+)
 def test_no_option_is_accepted_and_ignored(outcome, monkeypatch, name):
     options, honoured, asked = options_of(name), set(), []
     flags = {

@@ -164,6 +164,7 @@ def test_kills_ctrl_c_a_torn_row_and_a_second_writer_lose_nothing(tmp_path, unin
     assert_same_samples(tmp_path, uninterrupted)
 
 
+@pytest.mark.slow
 def test_a_full_disk_keeps_whole_rows_and_a_dead_worker_is_replaced(tmp_path, uninterrupted):
     process = start(
         *LONG_COMMAND,
@@ -190,6 +191,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker_gives_the_local_result(tmp_path, uninterrupted):
     distributed = pytest.importorskip("distributed")
     port, local = free_port(), ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -215,6 +217,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_result(tmp_path, uni
             member.wait()
 
 
+@pytest.mark.slow
 def test_an_unreachable_scheduler_is_a_clear_error(tmp_path):
     pytest.importorskip("distributed")
     with socket.socket() as silent:

@@ -8,7 +8,7 @@ import numpy as np
 from ksatgraph._support.jit import helper, inlined, int64
 from ksatgraph._support.memory import aligned_empty
 from ksatgraph._support.simd import load_octet, raw, splat_octet, store, total_of
-from ksatgraph._support.splitmix import random_word
+from ksatgraph._support.splitmix import STRIDE, random_word
 from ksatgraph.counting.branching.costs import BACKWARD_RUNS, FILED, OCTETS
 from ksatgraph.counting.branching.frames import CLAUSES, HEADER, VARIABLES, WIDEST, length, span
 from ksatgraph.counting.branching.leaf_plans import LANE_VARIABLES, Order, make_order, new_order
@@ -81,8 +81,8 @@ def new_leaves(n: int, m: int) -> Leaves:
 @helper
 def uniform(totals: np.void) -> float:
     """The next number of the SplitMix64 stream, in [0, 1)."""
-    totals["random"] += 1
-    return (random_word(int64(0), totals["random"]) >> np.uint64(11)) * 2.0**-53
+    totals["random"] += STRIDE
+    return (random_word(totals["random"], int64(0)) >> np.uint64(11)) * 2.0**-53
 
 
 @inlined

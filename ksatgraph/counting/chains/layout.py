@@ -12,7 +12,7 @@ from ksatgraph.counting.chains.coins import BYTES, FINE_BITS
 from ksatgraph.formula.clauses import Clauses, literal_rows, occurrences_of
 
 PROPOSED = 7 / 8
-"""The chance that a flip is tried. Always trying would make a sweep deterministic; 1/2 takes twice the sweeps."""
+"""The chance that a flip is tried. More flips mix faster, but always trying would make a sweep deterministic."""
 
 SHARED_LITERALS = 600_000
 """From this size on a sweep takes so long that threads can share it, colour by colour."""
