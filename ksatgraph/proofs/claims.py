@@ -114,7 +114,9 @@ def check_witness(k: int, witness: Node, pause: Pause) -> None:
 def claims_of(certificate: Node) -> tuple[int, Interval, Node]:
     """k, the claim of uniqueness from degree 0 on, and the witness against it."""
     require(certificate["kind"] == KIND, "it is no certificate")
-    require(certificate["format"] == FORMAT, f"it has format {certificate['format']}, and this version reads {FORMAT}")
+    require(
+        certificate["format"] == FORMAT, f"it has format {certificate['format']!r}, and this version reads {FORMAT}"
+    )
     unique, witness = certificate["unique"], certificate["not_unique"]
     stated = degree(certificate["lower"]), degree(certificate["upper"])
     require(stated == (degree(unique["to"]), degree(witness["degree"])), "its stated ends are not those of its proofs")
