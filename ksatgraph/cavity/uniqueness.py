@@ -15,7 +15,7 @@ from ksatgraph.cavity.model import Model
 from ksatgraph.cavity.operators import Operators, gap_of, max_half, sum_of_messages
 from ksatgraph.cavity.population import gaps_by_population
 from ksatgraph.cavity.thresholds import thresholds
-from ksatgraph.formula.ensemble import Choice, Ensemble, ensemble_of
+from ksatgraph.formula.ensemble import Choice, Ensemble, ensembles_of
 from ksatgraph.laws.degrees import Poisson
 from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
 from ksatgraph.laws.grid import Grid, GridLaw
@@ -233,12 +233,9 @@ def uniqueness_threshold(
     It needs Poisson degrees, and takes any ``widths``. Of an `Ensemble`, all counts but its density.
     """
     refuse_unused("on a threshold", alpha=choice.get("alpha"))
-    if isinstance(k, Ensemble) or choice.get("ensemble"):
-        ensemble = ensemble_of(k, None, **choice) if isinstance(k, Ensemble) else ensemble_of(None, k, **choice)
-    else:
-        ensemble = ensemble_of(
-            2 if str(choice.get("degrees")).lower() in ("none", "poisson", "regular") else None, k, **choice
-        )
+    # Any density will do where none is given.
+    given, width = (k, None) if isinstance(k, Ensemble) else (None, k)
+    (ensemble,) = ensembles_of(given, width if width is None else whole("k", width, 1), lambda _: 2, **choice)
     if not ensemble.is_poisson:
         raise InputError("given degrees cannot vary continuously, so they have no threshold; ask for the gap at one d")
     whole("k", ensemble.widest, 2, MAX_THRESHOLD_K)

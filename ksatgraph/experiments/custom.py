@@ -16,10 +16,10 @@ from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import InputError, LimitError, real, refuse_unused, whole
 from ksatgraph._support.estimates import Estimate, Rare, sample_mean
 from ksatgraph._support.tables import Row
-from ksatgraph.experiments.experiment import LIMITED, SETTINGS, Columns, Experiment, Point, Report, same_numbers, sweep
+from ksatgraph.experiments.experiment import LIMITED, Columns, Experiment, Point, Report, same_numbers, sweep
 from ksatgraph.experiments.formulas import Densities, EnsembleRunOptions, Numbers, draw, family_of
 from ksatgraph.experiments.runner import run
-from ksatgraph.formula.ensemble import Choice, values_of
+from ksatgraph.formula.ensemble import SETTINGS, Choice, values_of
 from ksatgraph.formula.factor_graph import FactorGraph
 
 NAME = "custom"

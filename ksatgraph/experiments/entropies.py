@@ -25,6 +25,7 @@ from ksatgraph.experiments.approach import MOST_SWEEPS, engine_for, expected_met
 from ksatgraph.experiments.experiment import Columns, Point
 from ksatgraph.experiments.formulas import Family, Numbers, draw
 from ksatgraph.experiments.rare import clause_cost
+from ksatgraph.experiments.runner import RunOptions
 from ksatgraph.formula.factor_graph import FactorGraph
 
 MAX_OPERATIONS = 1e11
@@ -70,7 +71,10 @@ def counting_options(
     } | family.settings
 
 
-def any_estimated(points: list[Point], options: Point) -> bool:
+def any_estimated(points: list[Point], options: Point, run_options: RunOptions) -> bool:
+    """It decides only how many samples to take, so no pilot is drawn if that is settled."""
+    if run_options.get("samples") is not None and run_options.get("target_error") is None:
+        return False
     return any(expected_method(point | options) == "estimate" for point in points)
 
 

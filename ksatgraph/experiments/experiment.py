@@ -13,7 +13,7 @@ from ksatgraph._support.errors import InputError, whole
 from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.seeds import generator
 from ksatgraph._support.tables import Row, format_table
-from ksatgraph.formula.ensemble import values_of
+from ksatgraph.formula.ensemble import SETTINGS, values_of
 
 Point = dict[str, Any]
 """One combination of the swept parameters, together with the options that are the same for all."""
@@ -25,9 +25,6 @@ Tables = tuple[tuple[str, ...], ...]
 """The columns of each table that is shown to people. With none, one table shows all."""
 
 MAX_POINTS = 10_000
-SETTINGS = ("degrees", "widths", "planted")
-"""The options in which a run's ensemble may differ from the paper's."""
-
 LIMITED = "hit_limit"
 """A sample that has only this measurement gets NaN for all others."""
 

@@ -109,5 +109,5 @@ def fluctuations(
     family = family_of(d, k, options)
     points = counting_points(family, n, beta)
     settings = counting_options(family, points, fixed_m, method, max_operations, tolerance)
-    costly = any_estimated(points, settings)
+    costly = any_estimated(points, settings, family.run_options)
     return run(EXPERIMENT, points, settings, _FEWEST_FOR_SHAPE if costly else 2000, costly, **family.run_options)

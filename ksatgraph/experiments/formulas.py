@@ -9,10 +9,10 @@ import numpy as np
 
 from ksatgraph._support.errors import InputError, refuse_unused, whole
 from ksatgraph.cavity.model import Model
-from ksatgraph.experiments.experiment import SETTINGS, Point, sample_stream, sweep
+from ksatgraph.experiments.experiment import Point, sample_stream, sweep
 from ksatgraph.experiments.runner import RunOptions
 from ksatgraph.formula.coupling import base_formula
-from ksatgraph.formula.ensemble import Choice, Ensemble, ensemble_of, ensembles_of
+from ksatgraph.formula.ensemble import SETTINGS, Choice, Ensemble, ensemble_of, ensembles_of
 from ksatgraph.formula.factor_graph import FactorGraph
 from ksatgraph.formula.generators import check_size, galton_watson_tree, random_formula
 

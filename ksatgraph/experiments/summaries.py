@@ -3,9 +3,10 @@
 import numpy as np
 
 from ksatgraph._support.tables import Row
-from ksatgraph.experiments.experiment import SETTINGS, Experiment, Report, SampleTable
+from ksatgraph.experiments.experiment import Experiment, Report, SampleTable
 from ksatgraph.experiments.samples import Samples
 from ksatgraph.experiments.store import Description
+from ksatgraph.formula.ensemble import SETTINGS
 
 
 def summary(experiment: Experiment, description: Description, position: int, store: Samples, count: int) -> Row:

@@ -204,7 +204,7 @@ def verify(
         counting_options(family, points, fixed_m, method, max_operations, tolerance),
         max(point["n"] for point in points),
     )
-    costly = any_estimated(points, settings)
+    costly = any_estimated(points, settings, family.run_options)
     most, variables = (_MOST_ESTIMATED, _ESTIMATED_VARIABLES) if costly else (_DEFAULT_SAMPLES, _DEFAULT_VARIABLES)
     return run(
         EXPERIMENT,

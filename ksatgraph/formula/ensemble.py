@@ -16,6 +16,9 @@ DegreeChoice = str | Mapping[int, float] | None
 WidthChoice = str | Mapping[int, float] | None
 Shares = tuple[tuple[int, float], ...]
 
+SETTINGS = ("degrees", "widths", "planted")
+"""The keywords in which an ensemble may differ from the paper's."""
+
 
 def _widths(k: int | None, widths: WidthChoice) -> Shares:
     if widths is None:
@@ -139,7 +142,7 @@ class Ensemble:
     @staticmethod
     def of_fields(fields: Mapping[str, Any]) -> "Ensemble":
         """From ``d``, ``k`` and the `settings`, as a row of results has them."""
-        settings = {name: fields[name] for name in ("degrees", "widths", "planted") if name in fields}
+        settings = {name: fields[name] for name in SETTINGS if name in fields}
         return Ensemble(fields["d"], None if "widths" in fields else fields["k"], **settings)
 
     def at(self, d: float) -> "Ensemble":
