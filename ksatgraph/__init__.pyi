@@ -5,6 +5,8 @@ from ._support.estimates import Estimate as Estimate
 from .algorithms.assignment import assign as assign
 from .algorithms.balls import ball as ball
 from .algorithms.boundary import extremal_boundary as extremal_boundary
+from .algorithms.edges import EdgeMessages as EdgeMessages
+from .algorithms.loopy import Beliefs as Beliefs
 from .algorithms.loopy import belief_propagation as belief_propagation
 from .algorithms.pulp import closure_sizes as closure_sizes
 from .algorithms.pulp import height as height
@@ -12,12 +14,19 @@ from .algorithms.pulp import heights as heights
 from .algorithms.pulp import is_closed as is_closed
 from .algorithms.pulp import pulp as pulp
 from .algorithms.pure import pure_literal_elimination as pure_literal_elimination
+from .algorithms.surveys import SurveyResult as SurveyResult
+from .algorithms.surveys import survey_propagation as survey_propagation
 from .cavity.bethe import BetheEntropy as BetheEntropy
 from .cavity.bethe import bethe_entropy as bethe_entropy
 from .cavity.bethe import fixed_point_law as fixed_point_law
 from .cavity.bethe import interpolation_bound as interpolation_bound
 from .cavity.bp_operator import BPOperator as BPOperator
 from .cavity.first_moment import first_moment_bound as first_moment_bound
+from .cavity.phases.diagram import Phase as Phase
+from .cavity.phases.diagram import Phases as Phases
+from .cavity.phases.diagram import phase_at as phase_at
+from .cavity.phases.diagram import phases as phases
+from .cavity.thresholds import Thresholds as Thresholds
 from .cavity.thresholds import height_law as height_law
 from .cavity.thresholds import pure_literal_core as pure_literal_core
 from .cavity.thresholds import second_moment_bound as second_moment_bound
@@ -59,6 +68,7 @@ from .experiments.local_limit import local_limit as local_limit
 from .experiments.marginal_law import marginal_law as marginal_law
 from .experiments.pure_core import pure_core as pure_core
 from .experiments.recovery import sbm_accuracy as sbm_accuracy
+from .experiments.solvability import solvability as solvability
 from .experiments.stored import report as report
 from .experiments.tree_gap import tree_gap as tree_gap
 from .experiments.verify import verify as verify
@@ -108,7 +118,6 @@ from .laws.law import Law as Law
 from .plots.cavity import plot_entropies as plot_entropies
 from .plots.cavity import plot_fixed_points as plot_fixed_points
 from .plots.cavity import plot_gaps as plot_gaps
-from .plots.cavity import plot_thresholds as plot_thresholds
 from .plots.cavity import plot_uniqueness as plot_uniqueness
 from .plots.experiments import plot_report as plot_report
 from .plots.formulas import draw_boundary as draw_boundary
@@ -119,4 +128,8 @@ from .plots.formulas import draw_rounds as draw_rounds
 from .plots.ising import plot_broadcast as plot_broadcast
 from .plots.ising import plot_posteriors as plot_posteriors
 from .plots.ising import plot_sweep as plot_sweep
+from .plots.phases import plot_phases as plot_phases
+from .plots.phases import plot_thresholds as plot_thresholds
 from .plots.style import save_figure as save_figure
+from .solving.solve import Solution as Solution
+from .solving.solve import solve as solve

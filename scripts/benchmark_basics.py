@@ -16,7 +16,7 @@ from measuring import peak_megabytes, race, save, seconds, show
 from pysat.formula import CNF
 
 import ksatgraph as ks
-from ksatgraph.cavity import operators, uniqueness
+from ksatgraph.cavity import odds, uniqueness
 
 MODELS = [(2, 1), (3, 0.4), (3, 1), (3, 1.3), (3, 3), (3, 4.5), (3, 9), (4, 1.2), (4, 6), (5, 7), (3, 4.5, 1)]
 N = 10**6
@@ -64,7 +64,7 @@ def from_cold(function: object, *arguments: float, **keywords: object) -> float:
     """The time with every table built anew."""
 
     def call() -> None:
-        operators._conjunction.cache_clear()
+        odds.conjunction.cache_clear()
         uniqueness._threshold.cache_clear()
         function(*arguments, **keywords)
 

@@ -39,9 +39,9 @@ def show(row: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
-def save(name: str, rows: list[dict[str, Any]], digits: int = 4) -> None:
-    """Write rows to ``data/NAME.csv``."""
-    with open(DATA / f"{name}.csv", "w", newline="") as file:
+def save(name: str, rows: list[dict[str, Any]], digits: int = 4, folder: Path = DATA) -> None:
+    """Write rows to ``NAME.csv``."""
+    with open(folder / f"{name}.csv", "w", newline="") as file:
         writer = csv.DictWriter(file, list({key: None for row in rows for key in row}), lineterminator="\n")
         writer.writeheader()
         writer.writerows({key: _cell(value, digits) for key, value in row.items()} for row in rows)

@@ -10,6 +10,7 @@ import sys
 from measuring import DATA, FIGURES, save, show
 
 import ksatgraph as ks
+from ksatgraph.cavity.phases import known
 
 # Each command's JSON goes to data/NAME.json, and its figure to docs/figures/NAME.png.
 COMMANDS = {
@@ -28,6 +29,9 @@ COMMANDS = {
     "fluctuations": "fluctuations --samples 4000 --seed 1",
     "uniqueness": "uniqueness -k 3,4",
     "uniqueness_soft": "uniqueness -k 3,4,5 --beta 0.5,0.7,1,1.5,2,3,5",
+    "thresholds": "thresholds -k 2:10",
+    "phases": "phases -k 4 --alpha 8.4:10.2:0.05",
+    "solvability": "solvability --alpha 4.1:4.3:0.02 -n 5000,50000 --seed 1",
     "fixed_point": "bethe -d 1.3,4.5",
     "broadcast": "broadcast --degree poisson:3 --delta 0.15",
     "sbm_accuracy": "sbm accuracy -a 3.5:7:0.25 -n 100000 --samples 6 --seed 1",
@@ -37,6 +41,13 @@ COMMANDS = {
 def run_command(name: str) -> None:
     command = [sys.executable, "-m", "ksatgraph", *COMMANDS[name].split(), "--json", "--plot", FIGURES / f"{name}.png"]
     (DATA / f"{name}.json").write_bytes(subprocess.check_output(command))
+
+
+def phase_table() -> None:
+    """It ships with the package, and everything below reads it."""
+    names = ["k", *(f"alpha_{name}" for name in known.Predicted._fields)]
+    rows = [show({name: getattr(ks.phases(k), name) for name in names}) for k in range(2, 11)]
+    save(known.TABLE.stem, rows, digits=12, folder=known.TABLE.parent)
 
 
 def table_1() -> None:
@@ -73,7 +84,7 @@ def drawings() -> None:
 
 
 if __name__ == "__main__":
-    functions = {function.__name__: function for function in (table_1, drawings, all_sizes)}
+    functions = {function.__name__: function for function in (phase_table, table_1, drawings, all_sizes)}
     for name in sys.argv[1:] or [*functions, *COMMANDS]:
         print(name, flush=True)
         functions[name]() if name in functions else run_command(name)

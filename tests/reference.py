@@ -39,3 +39,11 @@ BLOCK_MODELS = [
     (4, 2, 0.5, 0.60819766),
     (3, 3, 0.5, 0.69314718),
 ]
+# k, and in clauses per variable with twice the published error or a unit of the last digit: clustering and condensation
+# from "Clusters of solutions and replica symmetry breaking in random k-satisfiability", whose last digits are a
+# population's, and satisfiability from "Threshold values of random K-SAT from the cavity method".
+PHASES = [
+    (3, (3.86, 0.01), (3.86, 0.01), (4.26675, 3e-4)),
+    (4, (9.38, 0.01), (9.547, 0.005), (9.931, 0.002)),
+    (5, (19.16, 0.02), (20.80, 0.02), (21.117, 0.002)),
+]

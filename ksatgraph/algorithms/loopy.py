@@ -4,8 +4,9 @@ A message is the weight that a clause gives to a literal's being false, where tr
 grouped by width, with a row of a table for each place in the clause.
 """
 
+import functools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import networkx as nx
@@ -14,7 +15,8 @@ import numpy as np
 from ksatgraph._support.errors import InputError, inverse_temperature, real, whole
 from ksatgraph._support.jit import helper, kernel
 from ksatgraph._support.progress import progress_bar
-from ksatgraph.algorithms.residual import residual_of
+from ksatgraph.algorithms.edges import EdgeMessages, Start, by_entry, entry_tables, lifted, starting_messages
+from ksatgraph.algorithms.residual import Residual, residual_of
 from ksatgraph.algorithms.trees import forest_marginals, rooted_if_forest
 from ksatgraph.formula.clauses import Clauses, literal_rows
 from ksatgraph.formula.factor_graph import ByNode, FactorGraph, Literal, weighted
@@ -23,6 +25,7 @@ MAX_ITERATIONS = 1000
 _BLOCK = 256
 _SMALLEST = 1e-70
 _LOWEST_LOGARITHM = -1e9
+_ROUNDING = 1e-13
 
 
 @helper
@@ -119,22 +122,33 @@ def _sweep(
 class Messages:
     """The state of BP. It turns to logarithms, which are slower, if a product of messages nears underflow."""
 
+    weights: np.ndarray
+
     def __init__(
-        self, clauses: Clauses, log_weights: np.ndarray, beta: float, damping: float, tolerance: float
+        self,
+        clauses: Clauses,
+        log_weights: np.ndarray,
+        beta: float,
+        damping: float,
+        tolerance: float,
+        start: np.ndarray | None = None,
     ) -> None:
-        self.beta, self.damping, self.tolerance = beta, damping, tolerance
-        rows, widths = literal_rows(clauses.literals).astype(np.uint32), np.diff(clauses.starts)
-        self.rows = [
-            rows[clauses.starts[:-1][widths == width] + np.arange(width)[:, None]]
-            for width in np.flatnonzero(np.bincount(widths))
-        ]
+        """``start`` has a message for each literal of the clauses. Without it all are 1."""
+        self.beta, self.damping, self.tolerance, self._entries = beta, damping, tolerance, entry_tables(clauses)
+        rows = literal_rows(clauses.literals).astype(np.uint32)
+        self.rows = [rows[table] for table in self._entries]
         self.literals = [(table >> 1, (table & 1).astype(np.uint8)) for table in self.rows]
         self.when_false, log_odds = log_weights[:, ::-1].ravel(), log_weights[:, 1] - log_weights[:, 0]
-        self.in_logarithms = bool(np.abs(log_odds).max(initial=0) > -math.log(_SMALLEST))
-        if self.in_logarithms:
-            self._use_logarithms([np.zeros(table.shape) for table in self.rows])
+        if start is None:
+            messages = [np.ones(table.shape) for table in self.rows]
         else:
-            self.messages, self.odds = [np.ones(table.shape) for table in self.rows], np.exp(log_odds)
+            messages = [np.maximum(start[table], _SMALLEST) for table in self._entries]
+            self._use_logarithms(list(map(np.log, messages)))
+            log_odds = self.weights[0::2] - self.weights[1::2]
+        if np.abs(log_odds).max(initial=0) > -math.log(_SMALLEST):
+            self._use_logarithms(list(map(np.log, messages)))
+        else:
+            self.messages, self.odds, self.in_logarithms = messages, np.exp(log_odds), False
 
     def sweep(self) -> bool:
         """Update every message once, and say whether any moved by more than the tolerance, relatively."""
@@ -178,6 +192,15 @@ class Messages:
         self._use_logarithms(damped)
         return moved
 
+    def by_entry(self) -> np.ndarray:
+        """The messages, in the order of the clauses' literals."""
+        values = by_entry(self._entries, self.messages)
+        return np.exp(values) if self.in_logarithms else values
+
+    def log_odds(self) -> np.ndarray:
+        """Each variable's, of being true."""
+        return self.weights[1::2] - self.weights[0::2] if self.in_logarithms else -np.log(self.odds)
+
     def beliefs(self) -> tuple[float, np.ndarray]:
         """The Bethe estimate of log Z, and the marginals."""
         if not self.in_logarithms:
@@ -192,17 +215,52 @@ class Messages:
         return log_z, np.exp(self.weights[1::2] - totals)
 
 
+def check_sweeps(damping: float, tolerance: float) -> tuple[float, float]:
+    if real("damping", damping) >= 1:
+        raise InputError(f"damping must be below 1, not {damping:g}")
+    return float(damping), real("tolerance", tolerance)
+
+
+def sweep_until_still(sweep: Callable[[], bool], most: int, description: str) -> tuple[bool, int]:
+    """Whether the messages came to rest, and after how many sweeps."""
+    moving, iterations = True, 0
+    with progress_bar(description, most, "sweep") as bar:
+        while moving and iterations < most:
+            moving, iterations = sweep(), iterations + 1
+            bar.update()
+    return not moving, iterations
+
+
+def _edge_messages(formula: FactorGraph, residual: Residual, messages: np.ndarray | None) -> EdgeMessages:
+    """A forest's two passes leave no messages, so they are swept for here."""
+    if messages is None:
+        state = Messages(residual.clauses, _log_weights(residual), residual.beta, 0.0, _ROUNDING)
+        sweep_until_still(state.sweep, 2 * residual.clauses.m + 2, "belief propagation")
+        messages = state.by_entry()
+    return lifted(formula, residual, messages, 1.0)
+
+
+def _log_weights(residual: Residual) -> np.ndarray:
+    return np.zeros((residual.clauses.n, 2)) if residual.log_weights is None else residual.log_weights
+
+
 @dataclass(frozen=True)
 class Beliefs:
     """The answer of `belief_propagation`: estimates, exact on forests, with no guarantee on other formulas.
 
-    If unit propagation refutes the formula, ``log_z`` is ``-inf`` and ``marginals`` is None.
+    If unit propagation refutes the formula, ``log_z`` is ``-inf``, and ``marginals`` and ``messages`` are None.
     """
 
     log_z: float
     converged: bool
     iterations: int
     marginals: ByNode | None = field(repr=False)
+    _messages: Callable[[], EdgeMessages] | None = field(default=None, repr=False, compare=False)
+
+    @functools.cached_property
+    def messages(self) -> EdgeMessages | None:
+        """The weight that a clause gives to a literal's being false, where true has weight 1."""
+        return self._messages() if self._messages else None
 
 
 def belief_propagation(
@@ -211,39 +269,42 @@ def belief_propagation(
     assume: Iterable[Literal] = (),
     weights: Mapping[Literal, float] | None = None,
     beta: float | None = None,
+    start: Start = None,
     damping: float = 0.0,
     tolerance: float = 1e-10,
     max_iterations: int | None = None,
 ) -> Beliefs:
-    """Iterate BP from uniform messages until none would change by more than ``tolerance``, relatively.
+    """Iterate BP until no message would change by more than ``tolerance``, relatively.
 
-    ``damping`` is the share of the old message that an update keeps. Unit clauses are propagated first. Without
-    ``max_iterations`` there are at most 1,000 sweeps, and a forest of any depth gets its fixed point in two: one
-    from the leaves and one back. ``weights`` change the formula's own, as in `FactorGraph.with_weights`.
+    Messages begin uniform, or where ``start`` has them: the ``messages`` of an earlier result, also of a formula that
+    shares only some names, or a dict by (clause, variable). ``damping`` is the share of the old message that an update
+    keeps. Unit clauses are propagated first. Without ``max_iterations`` there are at most 1,000 sweeps, and a forest of
+    any depth gets its one fixed point in two: one from the leaves and one back. ``weights`` change the formula's own,
+    as in `FactorGraph.with_weights`.
 
-    >>> belief_propagation(FactorGraph.from_clauses([[1, 2]])).marginals.round(4).tolist()
-    [0.6667, 0.6667]
+    >>> beliefs = belief_propagation(FactorGraph.from_clauses([[1, 2]]))
+    >>> beliefs.marginals.round(4).tolist(), beliefs.messages["c1", 2]
+    ([0.6667, 0.6667], 0.5)
     """
     formula, beta = weighted(formula, weights), inverse_temperature(beta)
-    if real("damping", damping) >= 1:
-        raise InputError(f"damping must be below 1, not {damping:g}")
-    tolerance = real("tolerance", tolerance)
+    damping, tolerance = check_sweeps(damping, tolerance)
     most = whole("max_iterations", MAX_ITERATIONS if max_iterations is None else max_iterations, 1)
     if (residual := residual_of(formula, formula.numbers_of_literals(assume), beta)) is None:
         return Beliefs(-math.inf, True, 0, None)
-    rest = FactorGraph(residual.clauses)
-    log_weights = np.zeros((rest.n, 2)) if residual.log_weights is None else residual.log_weights
+    rest, log_weights = FactorGraph(residual.clauses), _log_weights(residual)
+    first = None if start is None else np.nan_to_num(starting_messages(formula, residual, start), nan=1.0)
     if max_iterations is None and (rooted := rooted_if_forest(rest)):
-        moving, iterations = False, 2
+        converged, iterations, last = True, 2, None
         log_z, marginals = forest_marginals(rest, rooted, log_weights, beta)
     else:
-        messages = Messages(residual.clauses, log_weights, beta, float(damping), tolerance)
-        moving, iterations = True, 0
-        with progress_bar("belief propagation", most, "sweep") as bar:
-            while moving and iterations < most:
-                moving, iterations = messages.sweep(), iterations + 1
-                bar.update()
+        messages = Messages(residual.clauses, log_weights, beta, damping, tolerance, first)
+        converged, iterations = sweep_until_still(messages.sweep, most, "belief propagation")
+        last = messages.by_entry()
         log_z, marginals = messages.beliefs()
     return Beliefs(
-        log_z + residual.log_factor, not moving, iterations, formula.by_variable(residual.lift_marginals(marginals))
+        log_z=log_z + residual.log_factor,
+        converged=converged,
+        iterations=iterations,
+        marginals=formula.by_variable(residual.lift_marginals(marginals)),
+        _messages=functools.partial(_edge_messages, formula, residual, last),
     )

@@ -1,6 +1,5 @@
 """The operators BP (1.2) and LL+ (2.16) on laws of log-odds on a grid."""
 
-import functools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,8 +8,9 @@ import numpy as np
 from scipy.special import expit
 
 from ksatgraph.cavity.model import Model
+from ksatgraph.cavity.odds import conjunction
 from ksatgraph.laws.degrees import Degrees, Poisson
-from ksatgraph.laws.grid import Combination, Deposit, Grid, GridLaw
+from ksatgraph.laws.grid import Deposit, Grid, GridLaw
 
 
 def max_half(model: Model) -> int:
@@ -21,18 +21,6 @@ def max_half(model: Model) -> int:
 def usual_extent(model: Model) -> float:
     """A clause's inputs are all false with chance about 2^-k, and d such chances add up."""
     return 12 + math.log1p(model.d) + 0.7 * model.ensemble.widest
-
-
-def _log_odds_of_both(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The log-odds that two independent events both happen."""
-    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        against_x, against_y = np.exp(-x), np.exp(-y)
-        return np.where(np.minimum(x, y) == -np.inf, -np.inf, -np.log(against_x + against_y + against_x * against_y))
-
-
-@functools.lru_cache(maxsize=6)
-def _conjunction(grid: Grid) -> Combination:
-    return Combination(grid, _log_odds_of_both)
 
 
 def penalty(log_odds: np.ndarray, beta: float) -> np.ndarray:
@@ -69,7 +57,7 @@ class Operators:
         """From the log-odds of the product (2.15) of k - 1 inputs."""
         placed = self.clause_grid.place(law)
         return self._to_message(
-            (placed if k == 2 else _conjunction(self.clause_grid).power(placed, k - 1)).weights
+            (placed if k == 2 else conjunction(self.clause_grid).power(placed, k - 1)).weights
         ).weights
 
     def message(self, law: GridLaw) -> GridLaw:

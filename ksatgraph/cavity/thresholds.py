@@ -9,13 +9,10 @@ import numpy as np
 
 from ksatgraph._support.errors import whole
 from ksatgraph.cavity.model import Model, check_k
+from ksatgraph.cavity.phases.known import asymptotic, tabulated
 from ksatgraph.formula.ensemble import Ensemble
 from ksatgraph.proofs.known import proved_interval
 
-# Predictions of statistical physics, as clause densities m/n. Satisfiability for k <= 5 is from the paper's
-# Table 1; the rest is from the Handbook of Satisfiability (2021), Table 22.1. For k = 2 both are a theorem.
-_SATISFIABILITY = {2: 1.0, 3: 4.267, 4: 9.931, 5: 21.117, 6: 43.4}
-_CONDENSATION = {2: 1.0, 3: 3.86, 4: 9.547, 5: 20.80, 6: 43.08}
 # Enough except within about 1e-4 of a threshold, where the core comes out too large by as much.
 _CORE_STEPS = 100_000
 
@@ -47,10 +44,11 @@ def contraction_constant(d: float, k: int) -> float:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """A column of Table 1. ``d_rsb`` (condensation) and ``d_sat`` are what ``d_sat_source`` says.
+    """A column of Table 1, as mean degrees. ``d_con`` is the paper's contraction bound (1.8), not condensation.
 
-    The Gibbs uniqueness threshold is proved to lie from ``d_uniq_lower`` to ``d_uniq_upper``. They are None for a k
-    that has no certificate.
+    Clustering, condensation (``d_rsb``) and satisfiability are what ``d_sat_source`` says: a "theorem", a "prediction"
+    that `phases` computed, or an "asymptotic prediction". The Gibbs uniqueness threshold is proved to lie from
+    ``d_uniq_lower`` to ``d_uniq_upper``. They are None for a k that has no certificate.
     """
 
     k: int
@@ -58,16 +56,20 @@ class Thresholds:
     d_ms: float
     d_con: float
     d_pure: float
+    d_clustering: float
+    d_clustering_error: float
     d_rsb: float
+    d_rsb_error: float
     d_sat: float
+    d_sat_error: float
     d_sat_source: str
-    d_uniq_lower: float | None = None
-    d_uniq_upper: float | None = None
+    d_uniq_lower: float | None
+    d_uniq_upper: float | None
 
 
 @functools.cache
 def thresholds(k: int) -> Thresholds:
-    """The thresholds (1.7), (1.8) and (1.10), and the predicted ones, by (2.26) and (2.32) for k > 6.
+    """The thresholds (1.7), (1.8) and (1.10), and the predicted ones: from a table up to k = 10, then asymptotic.
 
     >>> round(thresholds(3).d_con, 4)
     1.3431
@@ -78,10 +80,24 @@ def thresholds(k: int) -> Thresholds:
     # The minimum in (1.7) is where the derivative vanishes; for k = 2 it is the limit at 0.
     z = _root(lambda z: math.expm1(z / 2) - (k - 1) * z / 2, 1e-100, 50.0)
     d_pure = z / (-math.expm1(-z / 2)) ** (k - 1)
-    d_sat = k * _SATISFIABILITY.get(k, 2**k * math.log(2) - (1 + math.log(2)) / 2)
-    d_rsb = k * _CONDENSATION.get(k, (2**k - 2) * math.log(2))
-    source = "theorem" if k == 2 else "prediction" if k in _SATISFIABILITY else "asymptotic prediction"
-    return Thresholds(k, 1 / (k - 1), d_ms, d_con, d_pure, d_rsb, d_sat, source, *proved_interval(k) or ())
+    predicted = tabulated().get(k) or asymptotic(k)
+    lower, upper = proved_interval(k) or (None, None)
+    return Thresholds(
+        k=k,
+        d_giant=1 / (k - 1),
+        d_ms=d_ms,
+        d_con=d_con,
+        d_pure=d_pure,
+        d_clustering=k * predicted.clustering,
+        d_clustering_error=k * predicted.clustering_error,
+        d_rsb=k * predicted.condensation,
+        d_rsb_error=k * predicted.condensation_error,
+        d_sat=k * predicted.sat,
+        d_sat_error=k * predicted.sat_error,
+        d_sat_source="theorem" if k == 2 else "prediction" if k in tabulated() else "asymptotic prediction",
+        d_uniq_lower=lower,
+        d_uniq_upper=upper,
+    )
 
 
 def _higher(ensemble: Ensemble, true: float, false: float) -> tuple[float, float]:

@@ -82,7 +82,7 @@ def boundary(
 @options.command("bp f.cnf --marginals")
 @options.reads_formula
 @click.option("--marginals", is_flag=True, help="Each variable's estimated probability of being true.")
-@click.option("--damping", type=float, help="The share of the old message that an update keeps.  [default: 0]")
+@options.damping
 @click.option("--tolerance", type=float, help="Of a message's relative change.  [default: 1e-10]")
 @click.option(
     "--iterations", "max_iterations", type=INTEGER, help="At most this many sweeps.  [default: 1000; a forest is exact]"

@@ -1,4 +1,4 @@
-"""``thresholds``, ``bethe`` and ``uniqueness``."""
+"""``thresholds``, ``phases``, ``bethe`` and ``uniqueness``."""
 
 import dataclasses
 import math
@@ -14,7 +14,17 @@ from ksatgraph.cli.options import INTEGER, INTEGERS, given
 from ksatgraph.cli.output import draw, fields_of, note, show
 
 _method = click.option("--method", type=click.Choice(["grid", "population"]), default="grid")
-_LAWS_PER_FIGURE = 3
+_LAWS_PER_FIGURE, _CURVE_POINTS = 3, 25
+_MEANINGS = {
+    "d_con": "the paper's contraction bound (1.8), below which its theorem is proved; not condensation",
+    "d_rsb": "condensation. With d_clustering and d_sat it is from 'ksatgraph phases' for k = 3 to 10, then asymptotic",
+}
+_THRESHOLD_COLUMNS = (
+    "k",
+    *(f"alpha_{name}{ending}" for name in ("clustering", "condensation", "sat") for ending in ("", "_error")),
+    "status",
+)
+_PHASE_COLUMNS = "k", "d", "alpha", "correlation", "typical_complexity", "survey_complexity", "phase", "status"
 _CONTRACTION = "k", "d", "contraction", "contraction_error", "proved_contraction"
 _UNCONVERGED = {
     "grid": "where converged is no, the law is too wide for the grid: the error is larger, or there is no value at all",
@@ -34,6 +44,10 @@ def _models(settings: dict[str, Any], usual_d: float | None = None) -> list[tupl
     return [(point["ensemble"], point.get("beta")) for point in points]
 
 
+def _has_density(settings: dict[str, Any]) -> bool:
+    return bool(settings["d"] or settings["alpha"]) or ":" in (settings["degrees"] or "")
+
+
 def _named(ensemble: "ks.Ensemble", beta: float | None, with_d: bool = True) -> dict[str, Any]:
     return given(k=ensemble.k, d=ensemble.d if with_d else None, beta=beta) | ensemble.settings
 
@@ -42,10 +56,46 @@ def _named(ensemble: "ks.Ensemble", beta: float | None, with_d: bool = True) -> 
 @click.option("-k", type=INTEGERS, default="2:5:1", help="Clause width.")
 @options.together(options.plot, options.as_json)
 def thresholds(k: list[int], plot: str | None, as_json: bool) -> None:
-    """The thresholds of Table 1, as mean degrees."""
+    """The thresholds of Table 1, as mean degrees. d_con is the contraction bound, and d_rsb is condensation."""
     results = [ks.thresholds(width) for width in k]
-    show({"rows": [dataclasses.asdict(result) for result in results]}, as_json)
+    rows = [dataclasses.asdict(result) for result in results]
+    show({"rows": rows, "meanings": _MEANINGS}, as_json, lambda: _threshold_table(rows))
     draw(plot, lambda: ks.plot_thresholds(results))
+
+
+def _threshold_table(rows: list[dict[str, Any]]) -> str:
+    from ksatgraph._support.tables import format_table
+
+    proved = "k", "d_giant", "d_ms", "d_con", "d_uniq_lower", "d_uniq_upper", "d_pure"
+    predicted = "k", "d_clustering", "d_rsb", "d_sat", "d_sat_source"
+    meanings = "\n".join(f"{name}: {meaning}" for name, meaning in _MEANINGS.items())
+    return "\n\n".join([format_table(rows, proved), format_table(rows, predicted), meanings])
+
+
+def _crossing(found: "ks.Phases") -> list["ks.Ensemble"]:
+    """Densities from a little before clustering to just past satisfiability."""
+    gap = max(found.d_sat - found.d_clustering, 0.05 * found.d_sat)
+    last = found.d_sat + min(0.1 * gap, 0.25 * found.k) * (found.ensemble.widths[0][0] > 2)
+    degrees = [last - 1.4 * gap * step / (_CURVE_POINTS - 1) for step in range(_CURVE_POINTS)]
+    return [found.ensemble.at(d) for d in sorted({d if found.ensemble.is_poisson else 2 * int(d / 2) for d in degrees})]
+
+
+@options.command("phases -k 3,4\n  ksatgraph phases -k 4 --alpha 9.3:10:0.1")
+@options.together(options.model, options.deterministic, options.one_core, options.plot, options.as_json)
+def phases(plot: str | None, as_json: bool, **settings: Any) -> None:
+    """Predicted thresholds: clustering, condensation, satisfiability; with a density, the complexities."""
+    has_density = _has_density(settings)
+    ensembles = [ensemble for ensemble, _ in _models(settings | {"beta": None}, 2)]
+    results: list[Any] = list(map(ks.phase_at if has_density else ks.phases, ensembles))
+    rows = [
+        {name: value for name, value in vars(result).items() if name != "ensemble"}
+        | {"status": getattr(result, "status", "prediction")}
+        | result.ensemble.settings
+        for result in results
+    ]
+    show({"rows": rows}, as_json, columns=_PHASE_COLUMNS if has_density else _THRESHOLD_COLUMNS)
+    curves = (ks.phase_at(ensemble) for result in results for ensemble in _crossing(result))
+    draw(plot, lambda: ks.plot_phases(results if has_density else list(curves)))
 
 
 @options.command("bethe -k 3 -d 0.5:3:0.25")
@@ -105,7 +155,7 @@ def _gap_table(rows: list[dict[str, Any]]) -> str:
 @options.together(_method, options.population, options.plot, options.as_json)
 def uniqueness(contraction: bool, plot: str | None, as_json: bool, **settings: Any) -> None:
     """The Gibbs uniqueness threshold, found numerically; with -d, the boundary gap."""
-    has_density = bool(settings["d"] or settings["alpha"]) or ":" in (settings["degrees"] or "")
+    has_density = _has_density(settings)
     models = _models(settings, 2)
     if contraction and not all(beta is None and ensemble.is_papers for ensemble, beta in models):
         raise InputError("LL* and its contraction are defined for hard clauses in the paper's ensemble")

@@ -126,6 +126,15 @@ def fluctuations(**settings: Any) -> None:
     run_and_show(ks.fluctuations, **settings)
 
 
+@options.command("solvability --alpha 4,4.2,4.4 -n 1000 --samples 10")
+@options.together(options.model, _sizes, _fixed_m, options.solving_method)
+@click.option("--attempts", type=INTEGER, help="On each formula, each four times as hard as the last.  [default: 1]")
+@running
+def solvability(**settings: Any) -> None:
+    """The share of random formulas that solve finds a model of."""
+    run_and_show(ks.solvability, **settings)
+
+
 @options.command("report runs/verify --plot verify.png")
 @click.argument("folder", metavar="DIR")
 @options.together(options.plot, options.as_json)

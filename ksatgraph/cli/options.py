@@ -13,6 +13,7 @@ import click
 import ksatgraph as ks
 from ksatgraph._support.errors import InputError
 from ksatgraph._support.files import check_outputs, figure_format
+from ksatgraph._support.threads import worker_count
 
 Decorator = Callable[[Callable[..., Any]], Any]
 
@@ -102,14 +103,18 @@ def _check_figure(context: click.Context, parameter: click.Parameter, path: str 
     return path
 
 
-def reads_formula(function: Callable[..., Any]) -> Any:
-    """Adds FILE and its options, and passes the formula instead."""
+def _check_workers(context: click.Context, parameter: click.Parameter, workers: int | None) -> None:
+    if workers is not None:
+        worker_count(workers)
+
+
+def reads_clauses(function: Callable[..., Any]) -> Any:
+    """Adds FILE and its option, and passes the formula instead, without weights or a projection."""
 
     @click.argument("file")
     @click.option("--ignore-header", is_flag=True, help="Read the clauses that are there, whatever the header says.")
-    @click.option("--plain", is_flag=True, help="Ignore weights and projections.")
     @functools.wraps(function)
-    def wrapper(file: str, ignore_header: bool, plain: bool, **options: Any) -> None:
+    def wrapper(file: str, ignore_header: bool, plain: bool = True, **options: Any) -> None:
         outputs = [options.get(name) for name in ("nnf", "output", "plot")]
         check_outputs(outputs, [file])
         function(ks.read_dimacs(file, ignore_header=ignore_header, plain=plain), **options)
@@ -117,10 +122,16 @@ def reads_formula(function: Callable[..., Any]) -> Any:
     return wrapper
 
 
+reads_formula = together(click.option("--plain", is_flag=True, help="Ignore weights and projections."), reads_clauses)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 plot = click.option("--plot", metavar="FILE", callback=_check_figure, help="Draw the result to a PNG, PDF or SVG file.")
 seed = click.option("--seed", type=INTEGER, help="Fix every random choice, if there is any.")
+deterministic = click.option("--seed", type=INTEGER, expose_value=False, help="Nothing here is random.")
 workers = click.option("--workers", type=INTEGER, help="The most cores to use.  [default: all]")
+one_core = click.option(
+    "--workers", type=INTEGER, expose_value=False, callback=_check_workers, help="The most cores to use; one is used."
+)
+damping = click.option("--damping", type=float, help="The share of the old message that an update keeps.  [default: 0]")
 timeout = click.option("--timeout", type=float, help="Seconds, compilation left out.")
 assume = collection("--assume", metavar="LITERALS", help="Fix literals, as in --assume=1,-7.")
 beta = click.option("--beta", type=float, help="Make clauses soft: a violated one weighs exp(-beta).")
@@ -141,3 +152,9 @@ ensemble = together(
     click.option("--planted", is_flag=True, help="Only clauses that a hidden assignment satisfies."),
 )
 model = together(papers_model, ensemble)
+solving_method = click.option(
+    "--method",
+    type=click.Choice(["auto", "surveys", "beliefs", "walk", "cdcl"]),
+    default="auto",
+    help="Decimation by surveys or by BP's beliefs, local search alone, or CaDiCaL.",
+)

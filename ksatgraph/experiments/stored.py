@@ -13,6 +13,7 @@ from ksatgraph.experiments import (
     marginal_law,
     pure_core,
     recovery,
+    solvability,
     tree_gap,
     verify,
 )
@@ -20,7 +21,18 @@ from ksatgraph.experiments.experiment import Report
 from ksatgraph.experiments.store import read_description, read_samples
 from ksatgraph.experiments.summaries import build_report
 
-_MODULES = (closures, coupling, fluctuations, local_limit, marginal_law, pure_core, recovery, tree_gap, verify)
+_MODULES = (
+    closures,
+    coupling,
+    fluctuations,
+    local_limit,
+    marginal_law,
+    pure_core,
+    recovery,
+    solvability,
+    tree_gap,
+    verify,
+)
 EXPERIMENTS = {module.EXPERIMENT.name: module.EXPERIMENT for module in _MODULES} | {
     custom.NAME: custom.custom_experiment()
 }

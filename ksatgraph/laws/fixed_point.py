@@ -10,6 +10,8 @@ import numpy as np
 from ksatgraph.laws.grid import Grid
 
 _ORDER, _LONGEST_LEAP, _RUNAWAY = 16, 0.3, 1e-4
+# Anderson's method needs 10 to 25 steps in the phase diagram wherever it succeeds, and gains nothing from more memory.
+_HANDOVERS, _PLAIN_STEPS, _QUICK_STEPS, _MEMORY = (3e-3, 1e-4, 1e-6), 200, 60, 12
 _FIRST_SPACING, _FINER, _WIDER, _MUCH_WIDER = 0.36, 0.75, 1.12, 1.5
 
 
@@ -46,6 +48,20 @@ def iterate(
             point = image - mix @ np.diff(images, axis=0)
             if np.abs(point - image).sum() > _LONGEST_LEAP * np.abs(image).sum():
                 point, images, residuals = image, [], []
+
+
+def settle(step: Callable[[np.ndarray], np.ndarray], start: np.ndarray, tolerance: float) -> Iteration:
+    """The fixed point that plain iteration leads to, where there are several.
+
+    Anderson's method takes over only once the steps are small, since from afar it may find another. If it finds none,
+    the small steps were a bottleneck, and plain iteration goes on.
+    """
+    plain = Iteration(start, math.inf, 0)
+    for handover in _HANDOVERS:
+        plain = iterate(step, plain.point, handover, _PLAIN_STEPS)
+        if (quick := iterate(step, plain.point, tolerance, _QUICK_STEPS, _MEMORY)).residual <= tolerance:
+            return quick
+    return plain
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,20 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from scipy import fft
 
 from ksatgraph._support.jit import kernel
-from ksatgraph.laws.degrees import Degrees
+from ksatgraph.laws.degrees import Degrees, Poisson
 from ksatgraph.laws.law import Law
 
+Item = TypeVar("Item")
+
 _COMPOUND_PERIODS = 8
+# About as many terms of the series as squarings after it, which costs least.
+_SMALL_MEAN, _NEGLIGIBLE_CHANCE = 1 / 64, 1e-16
 
 
 @dataclass(frozen=True)
@@ -153,6 +158,13 @@ class Deposit:
     def __call__(self, masses: np.ndarray) -> GridLaw:
         return self.grid.law(_spread(*self._stencils, np.ascontiguousarray(masses), self.grid.half))
 
+    def matrix(self) -> np.ndarray:
+        """A row for each value, with the share of its mass that each point of the grid gets."""
+        (first, shares), points = self._stencils, len(self.grid.points)
+        targets = np.clip(first[:, None] + np.arange(self.grid.order) - (self.grid.order - 1), 0, points - 1)
+        targets += points * np.arange(len(first))[:, None]
+        return np.bincount(targets.ravel(), shares.ravel(), len(first) * points).reshape(-1, points)
+
 
 @kernel
 def _pair_masses(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -166,6 +178,14 @@ def _pair_masses(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return masses
 
 
+def repeated(combine: Callable[[Item, Item], Item], item: Item, count: int) -> Item:
+    """``count`` copies under an associative operation, by repeated squaring."""
+    if count == 1:
+        return item
+    half = repeated(combine, item, count // 2)
+    return combine(combine(half, half), item) if count % 2 else combine(half, half)
+
+
 class Combination:
     """The law of ``function(x, y)`` for independent values on a grid, where the function is symmetric."""
 
@@ -177,8 +197,19 @@ class Combination:
         return self._deposit(_pair_masses(np.ascontiguousarray(one.weights), np.ascontiguousarray(other.weights)))
 
     def power(self, law: GridLaw, count: int) -> GridLaw:
-        """Of ``count`` copies, for an associative function, by repeated squaring."""
-        if count == 1:
-            return law
-        half = self.power(law, count // 2)
-        return self(self(half, half), law) if count % 2 else self(half, half)
+        """Of ``count`` copies, for an associative function."""
+        return repeated(self, law, count)
+
+    def compound(self, law: GridLaw, degrees: Degrees, neutral: GridLaw) -> GridLaw:
+        """Of a random number of copies, for an associative function that leaves a value as it is beside ``neutral``.
+
+        A Poisson number is split into many equal parts, each so small that a few terms of its series are enough.
+        """
+        parts = 2 ** max(0, math.frexp(degrees.mean / _SMALL_MEAN)[1]) if isinstance(degrees, Poisson) else 1
+        chances = (Poisson(degrees.mean / parts) if parts > 1 else degrees).probabilities()
+        total, term, count = np.zeros(len(law.weights)), neutral, 0
+        for degree in np.flatnonzero(chances > _NEGLIGIBLE_CHANCE / parts).tolist():
+            term, count = self(term, self.power(law, degree - count)) if degree else term, degree
+            total += chances[degree] * term.weights
+        total = self.power(law.grid.law(total), parts).weights
+        return law.grid.law(total / total.sum())

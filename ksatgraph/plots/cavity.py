@@ -1,4 +1,4 @@
-"""Figures of the limit: the Bethe entropy, its fixed point, the boundary gap and the thresholds."""
+"""Figures of the limit: the Bethe entropy, its fixed point, and the boundary gap."""
 
 import itertools
 import math
@@ -11,15 +11,15 @@ from scipy.interpolate import PchipInterpolator
 
 from ksatgraph.cavity.bethe import BetheEntropy, bethe_entropy
 from ksatgraph.cavity.regime import regime_ends
-from ksatgraph.cavity.thresholds import Thresholds, thresholds
+from ksatgraph.cavity.thresholds import thresholds
 from ksatgraph.cavity.uniqueness import BoundaryGap, UniquenessThreshold, boundary_gap, uniqueness_threshold
 from ksatgraph.laws.law import Law
 from ksatgraph.plots.curves import traced
-from ksatgraph.plots.style import BLUE, GREEN, GREY, PINK, YELLOW, colour, finish, label, panels, points
+from ksatgraph.plots.style import BLUE, GREEN, GREY, PINK, YELLOW, colour, finish, label, line, panels, points
 
 _MARKS = (
     ("d_ms", r"$d_\mathrm{MS}$", ":"),
-    ("d_con", r"$d_\mathrm{con}$", "--"),
+    ("d_con", r"$d_\mathrm{con}$ (contraction)", "--"),
     ("d_pure", r"$d_\mathrm{pure}$", "-."),
 )
 _MOST_BRANCHES = 4
@@ -174,27 +174,6 @@ def plot_uniqueness(results: Sequence[UniquenessThreshold]) -> Figure:
         degrees = [
             uniqueness_threshold(beta=beta, **_widths(first) if first.widths else {"k": k}).threshold for beta in betas
         ]
-        other.plot(degrees, betas, label=f"k = {k}", markevery=list(map(betas.index, asked)), **_line(position))
+        other.plot(degrees, betas, label=f"k = {k}", markevery=list(map(betas.index, asked)), **line(position))
     other.set(xlabel="mean degree d", ylabel="inverse temperature β", title="Unique to the left of the line")
-    return finish(figure)
-
-
-def _line(position: int) -> dict[str, Any]:
-    return {"color": colour(position), "marker": points(position)["marker"], "markersize": 4}
-
-
-def plot_thresholds(rows: Sequence[Thresholds]) -> Figure:
-    """Table 1 against k."""
-    figure, (axes,) = panels(1)
-    for position, name in enumerate(("d_sat", "d_pure", "d_con", "d_ms", "d_giant")):
-        axes.plot(
-            [row.k for row in rows],
-            [getattr(row, name) for row in rows],
-            label=name + " (predicted)" * (name == "d_sat"),
-            **_line(position),
-        )
-    if proved := [(row.k, row.d_uniq_lower, row.d_uniq_upper) for row in rows if row.d_uniq_lower is not None]:
-        axes.vlines(*zip(*proved, strict=True), color="black", linewidth=7, label="d_uniq (proved interval)")
-    axes.set(xlabel="clause width k", ylabel="mean degree d", yscale="log")
-    axes.locator_params(axis="x", integer=True)
     return finish(figure)

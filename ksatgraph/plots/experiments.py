@@ -239,6 +239,15 @@ def _pure_core(report: Report) -> Figure:
     return figure
 
 
+def _solvability(report: Report) -> Figure:
+    figure, (axes,) = panels(1)
+    _against(axes, report.rows, "d", "solved", "share of formulas solved")
+    if _swept(report.rows, "d") == "d":
+        for d_sat in {row["k"] * row["alpha_sat"] for row in report.rows if row["alpha_sat"] > 0}:
+            axes.axvline(d_sat, color=GREY, linestyle="-.", linewidth=1, label=r"$d_\mathrm{sat}$ (predicted)")
+    return figure
+
+
 def _local_limit(report: Report) -> Figure:
     figure, (cycles, shapes) = panels(2)
     _against(cycles, report.rows, "n", "cyclic", "share of balls with a cycle")
@@ -317,6 +326,7 @@ _FIGURES: dict[str, Callable[[Report], Figure]] = {
         _marginal_law,
         _closures,
         _pure_core,
+        _solvability,
         _local_limit,
         _tree_gap,
         _fluctuations,

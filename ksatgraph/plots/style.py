@@ -48,6 +48,11 @@ def points(position: int) -> dict[str, Any]:
     }
 
 
+def line(position: int) -> dict[str, Any]:
+    """The keywords of one series of points that a line joins."""
+    return {"color": colour(position), "marker": points(position)["marker"], "markersize": 4}
+
+
 def label(values: dict[str, Any], names: tuple[str, ...]) -> str:
     return ", ".join(
         f"{'β' if name == 'beta' else name} = {values[name]:g}"

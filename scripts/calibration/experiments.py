@@ -25,6 +25,7 @@ _HEADLINES = {
     "coupling": "difference",
     "local-limit": "largest_difference",
     "tree-gap": "gap",
+    "solvability": "solved",
     "sbm-accuracy": "accuracy",
 }
 
@@ -193,6 +194,7 @@ CASES = [
     _case(ks.closures, 60_000, (*FEW, 200), d=0.05, depth=3),
     *(_case(ks.pure_core, 25_000, (2, 5, 30, 100), d == 4.4, d=d, n=1000) for d in (2, 4.1, 4.4, 4.9, 5.3, 7)),
     *(_case(ks.pure_core, 25_000, (2, 5, 30, 100), k=2, d=d, n=1000) for d in (1, 1.9)),
+    *(_case(ks.solvability, 20_000, (2, 5, 20, 100), alpha=alpha, n=30) for alpha in (3.4, 4.4, 6)),
     _case(ks.local_limit, 8000, (2, 5, 30), d=1.3, n=30),
     _case(ks.local_limit, 8000, (2, 5, 30), True, d=1.3, n=1000),
     _case(ks.local_limit, 8000, (2, 5, 30), d=0.05, n=100),

@@ -11,6 +11,8 @@ from scipy.special import expit, xlogy
 
 import ksatgraph as ks
 from ksatgraph.cavity.model import Model
+from ksatgraph.cavity.phases.diagram import poisson_degrees
+from ksatgraph.cavity.phases.grids import COARSE, Resolution, reconstruction_of, surveys_of
 from ksatgraph.cavity.typed import TypedOperator, _distances
 from ksatgraph.cavity.uniqueness import _Branch
 from ksatgraph.laws.degrees import Poisson
@@ -51,6 +53,36 @@ def _broadcast_population(effort: float, size: int, **model: Any) -> Iterator[Tr
         result = ks.broadcast(**model, method="population", size=size, seed=seed, workers=1)
         for name in ("accuracy", "entropy"):
             yield Trial(name, getattr(result, name), result.error, getattr(truth, name))
+
+
+_FINEST = Resolution(extent=38, spacing=0.24, pair_extent=17, pair_spacing=0.35)
+_PHASE_ENSEMBLES = [
+    *(ks.Ensemble(1, k) for k in (3, 4, 5, 7, 9)),
+    *(ks.Ensemble(1, widths=widths) for widths in ("2:0.4,3:0.6", "2:0.1,3:0.9", "3:0.3,4:0.7", "3:0.1,6:0.9")),
+]
+
+
+def _phases(effort: float) -> Iterator[Trial]:
+    for ensemble in _PHASE_ENSEMBLES:
+        found, finer = ks.phases(ensemble), poisson_degrees(ensemble, (COARSE, _FINEST))
+        for name in ("clustering", "condensation", "sat"):
+            value, error = getattr(found, f"alpha_{name}"), getattr(found, f"alpha_{name}_error")
+            yield Trial(name, value, error, getattr(finer, name).value / ensemble.k)
+
+
+def _complexities(effort: float) -> Iterator[Trial]:
+    for family, share in itertools.product(_PHASE_ENSEMBLES, (0.02, 0.5, 1)):
+        known = ks.phases(family)
+        ensemble = family.at(known.d_clustering + share * (known.d_sat - known.d_clustering))
+        found, operator = ks.phase_at(ensemble), reconstruction_of(ensemble, _FINEST)
+        correlation, typical, _ = operator.clustering(ensemble, operator.fixed_point(ensemble).point)
+        survey = surveys_of(ensemble, _FINEST).fixed_point(ensemble).complexity
+        for name, truth in {
+            "correlation": correlation,
+            "typical_complexity": typical,
+            "survey_complexity": survey,
+        }.items():
+            yield Trial(name, getattr(found, name), getattr(found, f"{name}_error"), truth, repr(ensemble))
 
 
 def _bethe_against_finer(effort: float) -> Iterator[Trial]:
@@ -180,5 +212,7 @@ CASES = [
     Case("uniqueness_threshold", "against k=2 and finer grids", False, _thresholds),
     Case("typed_contraction", "against k=2 and finer grids", False, _contractions),
     Case("broadcast", "against exact sums and finer lattices", False, _lattices, quick=True),
+    Case("phases", "against finer grids", False, _phases),
+    Case("phase_at", "against finer grids", False, _complexities),
     Case("sbm_theory", "against the closed form", False, _block_information),
 ]

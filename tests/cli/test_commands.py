@@ -38,7 +38,10 @@ def test_every_example_in_the_help_runs(run, name, command):
         ("pure f.cnf --heights", "rounds heights"),
         ("pulp f.cnf --literals=1,-7", "contradiction closure"),
         ("boundary f.cnf --root 2 --depth 1", "free plus minus tau_plus"),
-        ("thresholds", "k d_giant d_ms d_con d_pure d_sat"),
+        ("thresholds", "k d_giant d_ms d_con d_pure d_clustering d_rsb d_sat d_sat_source"),
+        ("phases -k 2 --seed 1", "k alpha_clustering alpha_condensation_error alpha_sat alpha_sat_error d_clustering"),
+        ("solve f.cnf --seed 1", "model satisfiable"),
+        ("sp f.cnf --frozen", "complexity converged trivial frozen_true frozen_false"),
         ("bethe --alpha 0.4", "k d entropy error variable_term clause_term first_moment second_moment regime"),
         ("uniqueness", "k threshold error"),
         ("uniqueness -d 2.5 --depth 3", "k d gap"),
@@ -54,6 +57,21 @@ def test_every_example_in_the_help_runs(run, name, command):
 def test_json_has_the_documented_fields(run, line, names):
     _, fields, _ = run(f"{line} --json")
     assert set(names.split()) <= set(fields["rows"][0] if "rows" in fields else fields)
+
+
+def test_solve_prints_the_sat_competitions_lines_and_never_calls_giving_up_unsatisfiable(run):
+    status, *values = [line.split() for line in run("solve f.cnf")[1].splitlines() if line[0] != "c"]
+    *model, end = [int(word) for line in values for word in line[1:]]
+    assert (status, {line[0] for line in values}, end) == (["s", "SATISFIABLE"], {"v"}, 0)
+    assert ks.count_models(ks.read_dimacs("f.cnf"), assume=model) == 1
+    assert run("solve none.cnf")[1].endswith("s UNSATISFIABLE\n")
+    Path("square.cnf").write_text("p cnf 2 4\n1 2 0\n1 -2 0\n-1 2 0\n-1 -2 0\n")
+    assert run("solve square.cnf --method walk")[:2] == (0, "c out of attempts\ns UNKNOWN\n")
+    assert run("solve square.cnf --method walk --json")[1].items() >= {"satisfiable": None, "model": None}.items()
+
+
+def test_thresholds_says_that_d_con_is_not_condensation(run):
+    assert "not condensation" in run("thresholds")[1]
 
 
 def test_count_prints_what_the_competitions_tools_expect(run):

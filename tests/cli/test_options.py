@@ -27,11 +27,14 @@ MODES = {
     "sample": ["r.cnf --seed 1"],
     "bracket": ["large.cnf --tolerance 1e-4"],
     "estimate": ["r.cnf --tolerance 8e-5 --seed 1"],
+    "solve": ["r.cnf --seed 1 --method beliefs --assume=5", "near.cnf --seed 1 --json"],
     "bp": ["r.cnf"],
+    "sp": ["solvable.cnf --seed 1"],
     "pure": ["r.cnf", "r.cnf -o -"],
     "pulp": ["r.cnf --literals=1"],
     "boundary": ["f.cnf --depth 1"],
     "thresholds": [""],
+    "phases": ["-k 2", "-d 2"],
     "bethe": ["-d 1", f"-d 1 {POPULATION}"],
     "uniqueness": ["", "-d 1 --depth 3", f"-d 1 --depth 3 {POPULATION}"],
     "certify": ["--lower 1 --upper 9", "-d 1", "--check proof.json"],
@@ -47,6 +50,7 @@ MODES = {
     "marginal-law": [f"-d 1 -n 9 {RUN}"],
     "closures": [f"-d 1 -n 9 {RUN}", f"-d 1 --depth 2 {RUN}"],
     "pure-core": [f"-d 1 -n 9 {RUN}"],
+    "solvability": [f"-d 13 -n 9 {RUN}", "-d 14.5 -n 160 --samples 2 --seed 1 --workers 1"],
     "local-limit": [f"-d 0.2 -n 4 {RUN}"],
     "tree-gap": [f"-d 1 --depth 2 {RUN}"],
     "fluctuations": [f"-d 1 -n 9 {RUN}", "-d 1 -n 3500 --method bracket --samples 10 --seed 1 --workers 1"],
@@ -85,11 +89,14 @@ VALUES = {
     "local-limit --degrees": "finite:0=0.9,1=0.1", "generate --degrees": "regular",
     "--lower": 0.5, "--upper": 8, "--check": "other.json",
     "--confidence": 0.5, "--max-sweeps": 100, "coupling --method": "counting", "fluctuations --method": "bracket",
+    "solve --method": "walk", "solvability --method": "walk", "--attempts": 2, "solve --attempts": 1,
 }  # fmt: skip
 
 # These matter only on some inputs, so one mode must show their effect, and the others may not.
 CONDITIONAL = {
     "count --memory", "count --timeout", "verify --max-operations", "verify --target-error", "verify --tolerance",
+    "solve --attempts", "solve --assume", "solvability --attempts", "solvability --method",
+    "solvability --fixed-m", "solvability --target-error",
     "coupling --method", "coupling --tolerance", "coupling --target-error",
     "fluctuations --tolerance", "fluctuations --target-error",
     "sbm recover --exact-names", "sbm recover --degree-correction", "sbm recover --no-degree-correction",
@@ -101,6 +108,8 @@ def outcome(run, tmp_path, monkeypatch):
     """The status, output and files of a line, run in a folder of its own."""
     ks.write_dimacs(ks.random_formula(40, 3, seed=1), "r.cnf")
     ks.write_dimacs(ks.random_formula(4000, 1.3, seed=1), "large.cnf")
+    ks.write_dimacs(ks.random_formula(170, 13.5, fixed_m=True, seed=1), "near.cnf")
+    ks.write_dimacs(ks.random_formula(400, 13, fixed_m=True, seed=1), "solvable.cnf")
     ks.certify(lower=1, upper=9).write("proof.json")
     ks.certify(lower=1, upper=8).write("other.json")
     ks.verify(n=9, samples=3, seed=1, workers=1, out="stored")
@@ -135,7 +144,18 @@ def spoil(name, added):
     return f"spoilt-{name}"
 
 
-SLOW = {"coupling", "sbm accuracy", "fluctuations", "marginal-law", "verify", "broadcast", "local-limit", "pure-core"}
+SLOW = {
+    "phases",
+    "solvability",
+    "coupling",
+    "sbm accuracy",
+    "fluctuations",
+    "marginal-law",
+    "verify",
+    "broadcast",
+    "local-limit",
+    "pure-core",
+}
 
 
 @pytest.mark.parametrize(
@@ -179,7 +199,7 @@ def test_no_option_is_accepted_and_ignored(outcome, monkeypatch, name):
                 ignored.append(f"{line} {flag}")
     assert not ignored, "\n".join(ignored)
     # The tests of the runner start a scheduler. A planted tree's boundary is refused with the reason.
-    assert flags - honoured <= {"--scheduler", *["--planted"] * (name in ("uniqueness", "tree-gap"))}
+    assert flags - honoured <= {"--scheduler", *["--planted"] * (name in ("uniqueness", "tree-gap", "phases"))}
 
 
 def test_literals_that_are_given_twice_add_up_and_another_repeat_is_told(run):
@@ -206,6 +226,9 @@ def advice_in_the_library():
                 yield from named_options(node.value)
 
 
+FAULTY_FILES = {"short.cnf": "ignore_header", "weighted.cnf": "plain"}
+
+
 def test_every_option_that_the_library_advises_is_shown_only_by_commands_that_have_it(run, monkeypatch):
     """The fixture checks each message. This provokes all of them, from every command that can meet the cause."""
     monkeypatch.setattr("ksatgraph.counting.engines.enumeration.MAX_MODELS", 3)
@@ -225,7 +248,7 @@ def test_every_option_that_the_library_advises_is_shown_only_by_commands_that_ha
     lines += [f"{start} --method enumeration" for start in ("count f.cnf", "sample f.cnf", "verify -n 9 --workers 1")]
     for name, command in all_commands():
         takes, rest = {parameter.name for parameter in command.params}, MODES[name][0].partition(" ")[2]
-        lines += [f"{name} {file} {rest}" for file in ("short.cnf", "weighted.cnf") if "ignore_header" in takes]
+        lines += [f"{name} {file} {rest}" for file, option in FAULTY_FILES.items() if option in takes]
         lines += [f"{name} {MODES[name][0]} --out taken"] * ("out" in takes)
     for form, (contents, _, _) in forms.SETTLED.items():
         Path(form.replace("'", "")).write_bytes(contents.encode() if isinstance(contents, str) else contents)

@@ -11,7 +11,7 @@ from ksatgraph.counting import choice
 from ksatgraph.counting.candidates import Candidates, Wanted
 from ksatgraph.counting.choice import cheap_engine, choose_engine, engine_within
 from ksatgraph.counting.engines import d4, search
-from ksatgraph.counting.structure import looks_random
+from ksatgraph.formula.structure import looks_random
 from tests.oracles import gate_formula
 
 

@@ -14,6 +14,7 @@ from ksatgraph._support.jit import working_clock
 from ksatgraph._support.memory import format_size
 from ksatgraph._support.seeds import generator
 from ksatgraph._support.threads import thread_map
+from ksatgraph.algorithms.loading import MAX_TRIED_CLAUSES
 from ksatgraph.algorithms.residual import Residual
 from ksatgraph.counting.chains.block import Block, Machine, Passes
 from ksatgraph.counting.chains.coins import LANES
@@ -22,7 +23,7 @@ from ksatgraph.counting.chains.layout import arrange
 from ksatgraph.counting.chains.population import Population
 from ksatgraph.counting.chains.schedule import Schedule
 from ksatgraph.counting.chains.scouts import unseen_share
-from ksatgraph.counting.engines.enumeration import MAX_TRIED_CLAUSES, Enumeration
+from ksatgraph.counting.engines.enumeration import Enumeration
 
 MAX_SWEEPS = 2**22
 # What one core sweeps of a formula that fits its cache.

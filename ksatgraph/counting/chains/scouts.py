@@ -18,7 +18,7 @@ from ksatgraph.counting.chains.judging import Verdict
 from ksatgraph.counting.chains.population import Population
 from ksatgraph.counting.chains.schedule import Steps
 from ksatgraph.counting.engines.enumeration import Enumeration
-from ksatgraph.counting.structure import looks_random
+from ksatgraph.formula.structure import looks_random
 
 _MODELS, _UNGUIDED = 8, 2
 _MOST_CLAUSES, _MOST_RANDOM_VARIABLES = 50_000, 500

@@ -7,17 +7,14 @@ from pysat.solvers import Glucose4
 
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import LimitError
+from ksatgraph.algorithms.loading import load
 from ksatgraph.algorithms.residual import Residual
 from ksatgraph.counting.engines.base import Engine, log_of_count
 
 MAX_MODELS = 100_000
-MAX_TRIED_CLAUSES = 500_000
-"""Loading more into pysat takes seconds, which a mere trial is not worth."""
-
 _MAX_ENTRIES = 50_000_000
 _PROPAGATIONS_PER_CALL = 100_000
 _SECONDS_PER_CALL = 0.02
-_CLAUSES_PER_CALL = 2**16
 
 
 class Enumeration(Engine):
@@ -27,12 +24,7 @@ class Enumeration(Engine):
         super().__init__(residual, budget)
         self._solver = Glucose4()
         clauses = residual.clauses
-        for first in range(0, clauses.m, _CLAUSES_PER_CALL):
-            budget.check()
-            chosen = np.arange(first, min(first + _CLAUSES_PER_CALL, clauses.m))
-            self._solver.append_formula(clauses.select(chosen).as_lists())
-        # A prepared formula keeps its unused variables, and the solver must know of the last.
-        self._solver.append_formula([[clauses.n, -clauses.n]] * bool(clauses.n))
+        load(self._solver, clauses, budget)
         self._models: list[np.ndarray] = [] if clauses.n else [np.zeros(0, bool)]
         self._complete = not clauses.n
         self._shown = np.ones(clauses.n, bool) if residual.shown is None else residual.shown

@@ -1,4 +1,4 @@
-"""Telling random formulas from built ones. It only decides which engines are tried, never a result."""
+"""Telling random formulas from built ones. It only decides which methods are tried, never a result."""
 
 import numpy as np
 

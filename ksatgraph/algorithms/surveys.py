@@ -1,0 +1,213 @@
+"""Survey propagation on one formula (Braunstein, Mezard and Zecchina, "Survey propagation: an algorithm for
+satisfiability").
+
+A survey is the chance, over the clusters of solutions, that a clause warns a literal: its other literals are all
+forced to be false. The tables keep the chance of *no* warning, and ``unwarned`` has their product for each literal.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import networkx as nx
+import numpy as np
+
+from ksatgraph._support.errors import whole
+from ksatgraph._support.jit import helper, kernel
+from ksatgraph._support.seeds import Seed, generator, resolve_seed
+from ksatgraph._support.simd import prefetch
+from ksatgraph.algorithms.edges import EdgeMessages, Start, by_entry, entry_tables, lifted, starting_messages
+from ksatgraph.algorithms.loopy import MAX_ITERATIONS, check_sweeps, sweep_until_still
+from ksatgraph.algorithms.residual import residual_of
+from ksatgraph.formula.clauses import Clauses, literal_rows
+from ksatgraph.formula.factor_graph import ByNode, Literal, as_factor_graph
+
+# A block's messages are updated together, which swings unless they are a small share of all.
+_BLOCK, _FEWEST_BLOCKS = 128, 64
+# No warning is quite certain, so that a message can be divided out of its product, and nothing is 0 / 0.
+_LEAST_SILENCE, _TINY = 1e-12, 1e-300
+_TRIVIAL = 0.01
+
+
+@helper
+def _forced_false(own: np.ndarray, negation: np.ndarray, silences: np.ndarray, size: int) -> None:
+    """Turn ``own`` into the chance that only the negation is warned, without the clause and given that not both are."""
+    for member in range(size):
+        only = own[member] * max(0.0, 1 - negation[member])
+        own[member] = only / (only + negation[member] * silences[member] + _TINY)
+
+
+@helper
+def _multiply(one: np.ndarray, other: np.ndarray, result: np.ndarray, size: int) -> None:
+    for member in range(size):
+        result[member] = one[member] * other[member]
+
+
+@helper
+def _replace(silences: np.ndarray, surveys: np.ndarray, size: int, damping: float, tolerance: float) -> int:
+    """Store the new messages, leave in ``surveys`` the factors of their products, and count those that moved."""
+    moved = 0
+    for member in range(size):
+        old, new = silences[member], max(1 - surveys[member], _LEAST_SILENCE)
+        moved += abs(new - old) > tolerance
+        silences[member] = new = damping * old + (1 - damping) * new
+        surveys[member] = new / old
+    return moved
+
+
+@helper
+def _sweep_blocks(
+    rows: np.ndarray, silences: np.ndarray, unwarned: np.ndarray, damping: float, tolerance: float, work: np.ndarray
+) -> int:
+    """A survey is the product of ``forced`` over the places ``before`` its own, and over those ``after`` it."""
+    (width, count), block = rows.shape, work.shape[2]
+    forced, before = work[0], work[1]
+    negation, after, new = work[2, 0], work[2, 1], forced[width]
+    moved = 0
+    for first in range(0, count, block):
+        size = min(block, count - first)
+        for place in range(width):
+            own, gathered = rows[place, first:], forced[place]
+            for member in range(size):
+                gathered[member], negation[member] = unwarned[own[member]], unwarned[own[member] ^ np.uint32(1)]
+            _forced_false(gathered, negation, silences[place, first:], size)
+            _multiply(before[place], gathered, before[place + 1], size if place < width - 1 else 0)
+        for member in range(size):
+            after[member] = 1.0
+        for place in range(width - 1, -1, -1):
+            _multiply(before[place], after, new, size)
+            for member in range(size if place else 0):
+                after[member] *= forced[place, member]
+            moved += _replace(silences[place, first:], new, size, damping, tolerance)
+            own, ahead = rows[place, first:], rows[place, min(first + block, count - size) :]
+            for member in range(size):
+                prefetch(unwarned, ahead[member])
+                unwarned[own[member]] *= new[member]
+    return moved
+
+
+@kernel
+def _sweep(
+    rows: np.ndarray, silences: np.ndarray, unwarned: np.ndarray, damping: float, tolerance: float, block: int
+) -> int:
+    return _sweep_blocks(rows, silences, unwarned, damping, tolerance, np.ones((3, len(rows) + 1, block)))
+
+
+@kernel
+def _multiply_in(rows: np.ndarray, silences: np.ndarray, unwarned: np.ndarray) -> None:
+    for row, silence in zip(rows.ravel(), silences.ravel()):  # noqa: B905
+        unwarned[row] *= silence
+
+
+class Surveys:
+    """The state of survey propagation, from a survey for each literal of the clauses."""
+
+    def __init__(self, clauses: Clauses, surveys: np.ndarray, damping: float, tolerance: float) -> None:
+        self.damping, self.tolerance, self._entries = damping, tolerance, entry_tables(clauses)
+        rows = literal_rows(clauses.literals).astype(np.uint32)
+        self._rows = [rows[table] for table in self._entries]
+        self._silences = [np.maximum(1 - surveys[table], _LEAST_SILENCE) for table in self._entries]
+        self._block = min(_BLOCK, 1 + clauses.m // _FEWEST_BLOCKS)
+        self._unwarned = np.ones(2 * clauses.n)
+        self.refresh()
+
+    def refresh(self) -> bool:
+        """Form the products anew, and say whether that changed them: one that has underflowed cannot recover."""
+        before, self._unwarned = self._unwarned, np.ones(len(self._unwarned))
+        for rows, silences in zip(self._rows, self._silences, strict=True):
+            _multiply_in(rows, silences, self._unwarned)
+        return not np.allclose(before, self._unwarned, rtol=1e-6, atol=1e-250)
+
+    def sweep(self) -> int:
+        """Update every survey once, and count those that moved by more than the tolerance."""
+        return sum(
+            _sweep(rows, silences, self._unwarned, self.damping, self.tolerance, self._block)
+            for rows, silences in zip(self._rows, self._silences, strict=True)
+        )
+
+    def fix(self, literals: np.ndarray) -> None:
+        """Make literals true, by a certain warning."""
+        self._unwarned[literal_rows(literals)] = 0
+
+    def messages(self) -> np.ndarray:
+        return 1 - by_entry(self._entries, self._silences)
+
+    def biases(self) -> np.ndarray:
+        """Rows of the chances that each variable is frozen to true, frozen to false, and free."""
+        positive, negative = np.minimum(self._unwarned, 1).reshape(-1, 2).T
+        weights = np.array([negative * (1 - positive), positive * (1 - negative), positive * negative + _TINY])
+        return weights / weights.sum(axis=0)
+
+    def complexity(self) -> float:
+        """The logarithm of the number of clusters: the log-chances of no contradiction at variables and clauses, less
+        those at edges."""
+        positive, negative = self._unwarned.reshape(-1, 2).T
+        total = float(np.log(positive + negative - positive * negative + _TINY).sum())
+        for rows, silences in zip(self._rows, self._silences, strict=True):
+            only = self._unwarned[rows] * np.maximum(0, 1 - self._unwarned[rows ^ 1])
+            forced = only / (only + self._unwarned[rows ^ 1] * silences + _TINY)
+            total += float(np.log(1 - forced.prod(axis=0) + _TINY).sum())
+            total -= float(np.log(1 - forced + forced * silences).sum())
+        return total
+
+
+@dataclass(frozen=True)
+class SurveyResult:
+    """The answer of `survey_propagation`. All of it is a prediction, and none proves that a formula has no model.
+
+    ``complexity`` is the logarithm of the number of clusters. ``trivial`` says that no survey is above 0.01, as below
+    the density at which variables freeze. ``frozen_true`` and ``frozen_false`` are shares of the clusters. If unit
+    propagation refutes the formula, the complexity is ``-inf`` and the last three fields are None.
+    """
+
+    complexity: float
+    converged: bool
+    trivial: bool
+    iterations: int
+    seed: int
+    frozen_true: ByNode | None = field(default=None, repr=False)
+    frozen_false: ByNode | None = field(default=None, repr=False)
+    messages: EdgeMessages | None = field(default=None, repr=False)
+
+
+def survey_propagation(
+    formula: nx.Graph,
+    *,
+    assume: Iterable[Literal] = (),
+    start: Start = None,
+    damping: float = 0.0,
+    tolerance: float = 1e-6,
+    max_iterations: int = MAX_ITERATIONS,
+    seed: Seed = None,
+) -> SurveyResult:
+    """Iterate the surveys until none would change by more than ``tolerance``. Unit clauses are propagated first.
+
+    They begin at random, or where ``start`` has them: the ``messages`` of an earlier result, or a dict by (clause,
+    variable). ``damping`` is the share of the old survey that an update keeps.
+
+    >>> from ksatgraph import FactorGraph
+    >>> survey_propagation(FactorGraph.from_clauses([[1, 2], [-1, 2, 3]]), seed=1).trivial
+    True
+    """
+    formula, seed = as_factor_graph(formula), resolve_seed(seed)
+    damping, tolerance = check_sweeps(damping, tolerance)
+    most = whole("max_iterations", max_iterations, 1)
+    if (residual := residual_of(formula, formula.numbers_of_literals(assume))) is None:
+        return SurveyResult(-math.inf, converged=True, trivial=False, iterations=0, seed=seed)
+    first = generator(seed).random(len(residual.clauses.literals))
+    if start is not None:
+        first = np.where(np.isnan(given := starting_messages(formula, residual, start)), first, given)
+    surveys = Surveys(residual.clauses, first, damping, tolerance)
+    converged, iterations = sweep_until_still(lambda: bool(surveys.sweep()) or surveys.refresh(), most, "surveys")
+    frozen = np.array([residual.values > 0, residual.values < 0], float)
+    frozen[:, residual.variables], messages = surveys.biases()[:2], surveys.messages()
+    return SurveyResult(
+        complexity=surveys.complexity(),
+        converged=converged,
+        trivial=bool(messages.max(initial=0) < _TRIVIAL),
+        iterations=iterations,
+        seed=seed,
+        frozen_true=formula.by_variable(frozen[0]),
+        frozen_false=formula.by_variable(frozen[1]),
+        messages=lifted(formula, residual, messages, 0.0),
+    )

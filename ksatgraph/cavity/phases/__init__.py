@@ -1,0 +1,1 @@
+"""The phase diagram by the one-step cavity method, as deterministic density evolution on grids."""

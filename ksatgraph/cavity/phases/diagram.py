@@ -1,0 +1,273 @@
+"""`phases` and `phase_at`: the predicted thresholds, and the complexities and the correlation at one density."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Unpack
+
+import numpy as np
+
+from ksatgraph._support.errors import InputError, whole
+from ksatgraph._support.estimates import Estimate
+from ksatgraph._support.progress import progress_bar
+from ksatgraph.cavity.first_moment import first_moment_bound
+from ksatgraph.cavity.model import MAX_K
+from ksatgraph.cavity.phases.branch import Branch
+from ksatgraph.cavity.phases.grids import COARSE, FINE, Resolution, reconstruction_of, single_grid, surveys_of
+from ksatgraph.cavity.phases.known import asymptotic
+from ksatgraph.cavity.phases.reconstruction import TOLERANCE
+from ksatgraph.cavity.phases.stability import kesten_stigum_degree
+from ksatgraph.cavity.phases.surveys import vanishing_complexity
+from ksatgraph.formula.ensemble import Choice, DegreeChoice, Ensemble, WidthChoice, ensemble_of, ensembles_of
+
+# Past the first, rounding in sums of a million terms makes the grids worse than the asymptotics.
+MAX_COMPUTED_K, MAX_REGULAR_K = 16, 12
+# Shares of the degree: the least error that the iterations allow, and how near the surveys come to the 2-clauses' own
+# threshold, where they slow down without bound.
+_LEAST_SURVEY_ERROR, _LEAST_ERROR, _NEAREST = 1e-9, 1e-6, 1e-3
+# With many 2-clauses the correlation converges so slowly in the grid's extent that the difference only just covers.
+_SLOW_TAILS = 3
+
+
+@dataclass(frozen=True)
+class Phases:
+    """Thresholds as clauses per variable (``alpha``) and as mean degrees (``d``). Errors are bounds on ``alpha``.
+
+    ``status`` is "prediction", "asymptotic prediction" past k = 16, or "theorem" for 2-SAT, which has no clustered
+    phase. ``transition`` says whether the point-to-set correlation sets in by a "jump" or is "continuous". For
+    regular formulas each threshold is the first even degree at which it has happened.
+    """
+
+    k: float
+    alpha_clustering: float
+    alpha_clustering_error: float
+    alpha_condensation: float
+    alpha_condensation_error: float
+    alpha_sat: float
+    alpha_sat_error: float
+    d_clustering: float
+    d_condensation: float
+    d_sat: float
+    transition: str
+    status: str
+    ensemble: Ensemble = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Predictions for one ensemble. ``phase`` is "unclustered", "clustered", "condensed" or "unsatisfiable".
+
+    ``survey_complexity`` is the logarithm of the number of all clusters, per variable, and ``typical_complexity`` that
+    of the clusters in which a typical solution lies. ``correlation`` is the point-to-set correlation. Each is 0 where
+    its equations have only the trivial solution. A negative complexity counts nothing: the threshold is passed.
+    """
+
+    k: float
+    d: float
+    alpha: float
+    correlation: float
+    correlation_error: float
+    typical_complexity: float
+    typical_complexity_error: float
+    survey_complexity: float
+    survey_complexity_error: float
+    phase: str
+    ensemble: Ensemble = field(repr=False)
+
+
+class _Degrees(NamedTuple):
+    clustering: Estimate
+    condensation: Estimate
+    sat: Estimate
+    continuous: bool
+
+
+def _checked(ensemble: Ensemble, most: int = MAX_COMPUTED_K) -> Ensemble:
+    if ensemble.planted:
+        raise InputError("a planted formula is always satisfiable, and surveys describe unplanted ones")
+    for width, _ in ensemble.widths:
+        whole("k", width, 2, most)
+    return ensemble
+
+
+def _first_moment_degree(ensemble: Ensemble) -> float:
+    return float(ensemble.k * math.log(2) / -sum(share * math.log1p(-(2.0**-k)) for k, share in ensemble.widths))
+
+
+def _two_sat_degree(ensemble: Ensemble) -> float:
+    """From here on the 2-clauses alone are unsatisfiable."""
+    share = dict(ensemble.edge_shares).get(2, 0.0)
+    return 2 / share if share else math.inf
+
+
+def _compared(coarse: float, fine: float, more: float) -> Estimate:
+    return Estimate(fine, abs(fine - coarse) + more)
+
+
+def _satisfiability(ensemble: Ensemble, resolutions: tuple[Resolution, Resolution]) -> Estimate:
+    """The first moment bound is some 0.5 to 0.9 clauses per variable too high, which gives the first guess."""
+    bound, two_sat = _first_moment_degree(ensemble), _two_sat_degree(ensemble)
+    most = min(bound, two_sat * (1 - _NEAREST))
+    coarse = vanishing_complexity(surveys_of(ensemble, resolutions[0]), ensemble, bound - 0.8 * ensemble.k, most)
+    fine = vanishing_complexity(surveys_of(ensemble, resolutions[1]), ensemble, coarse.value, most)
+    if fine.value >= most:
+        return _compared(coarse.value, two_sat, fine.error)
+    return _compared(coarse.value, fine.value, fine.error + _LEAST_SURVEY_ERROR * fine.value)
+
+
+def poisson_degrees(ensemble: Ensemble, resolutions: tuple[Resolution, Resolution] = (COARSE, FINE)) -> _Degrees:
+    """Clustering and condensation come at the Kesten-Stigum threshold at the latest, and before unsatisfiability.
+
+    Places on the curve are found on the coarse grid. The fine one has the same up to second order.
+    """
+    sat = _satisfiability(ensemble, resolutions)
+    top = ensemble.at(min(sat.value * (1 + _NEAREST), _two_sat_degree(ensemble) * (1 - _NEAREST)))
+    latest = [min(kesten_stigum_degree(top, single_grid(top, own)), sat.value) for own in resolutions]
+    clustering, condensation = latest, latest
+    coarse = Branch(reconstruction_of(top, resolutions[0]), top)
+    if (turning := coarse.turning_place()) is not None:
+        branches = coarse, Branch(reconstruction_of(top, resolutions[1]), top)
+        if (vanishing := coarse.vanishing_place(turning)) is not None:
+            condensation = np.minimum(latest, [branch.vanishing(vanishing) for branch in branches]).tolist()
+        clustering = np.minimum(condensation, [branch.at(turning).d for branch in branches]).tolist()
+    found = [
+        _compared(rough, fine, _LEAST_ERROR * fine + sat.error * (fine == sat.value))
+        for rough, fine in (clustering, condensation)
+    ]
+    return _Degrees(found[0], found[1], sat, continuous=clustering[1] == latest[1])
+
+
+@functools.lru_cache(maxsize=4096)
+def _clustering(ensemble: Ensemble, resolution: Resolution) -> tuple[Estimate, Estimate]:
+    """The correlation and the complexity. An iteration that is still moving is creeping towards the trivial point."""
+    operator = reconstruction_of(ensemble, resolution)
+    found = operator.fixed_point(ensemble)
+    correlation, complexity, floor = operator.clustering(ensemble, found.point)
+    if found.residual > TOLERANCE or correlation < floor:
+        return Estimate(0.0, abs(correlation)), Estimate(0.0, abs(complexity))
+    return Estimate(correlation, _LEAST_ERROR), Estimate(complexity, 10 * TOLERANCE)
+
+
+def _first_even(holds: Callable[[int], bool], guess: float) -> int:
+    """The least even degree from which something holds, by steps that double from the guess and then by halving."""
+    low = high = max(1, round(guess / 2))
+    step = 1
+    while not holds(2 * high):
+        low, high, step = high, high + step, 2 * step
+    while low and holds(2 * low):
+        low, high, step = max(0, low - step), low, 2 * step
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if holds(2 * middle) else (middle, high)
+    return 2 * high
+
+
+def _regular_degrees(ensemble: Ensemble) -> _Degrees:
+    """Each search stops at the next threshold, since some phases hold no even degree."""
+    whole("k of a regular formula", ensemble.widest, 3, MAX_REGULAR_K)
+
+    def search(resolution: Resolution, guesses: list[float]) -> list[float]:
+        def state(d: int) -> tuple[Estimate, Estimate]:
+            return _clustering(ensemble.at(d), resolution)
+
+        surveys = surveys_of(ensemble, resolution)
+        sat = _first_even(lambda d: surveys.fixed_point(ensemble.at(d)).complexity < 0, guesses[2])
+        condensation = _first_even(lambda d: d >= sat or state(d)[1].value < 0, min(sat, guesses[1]))
+        clustering = _first_even(lambda d: d >= condensation or state(d)[0].value > 0, min(condensation, guesses[0]))
+        return [clustering, condensation, sat]
+
+    coarse = search(COARSE, [_first_moment_degree(ensemble) - 1.5 * ensemble.k] * 3)
+    clustering, condensation, sat = map(_compared, coarse, search(FINE, coarse), (0, 0, 0))
+    return _Degrees(clustering, condensation, sat, continuous=False)
+
+
+@functools.lru_cache(maxsize=256)
+def _phases(ensemble: Ensemble) -> Phases:
+    k, status = ensemble.k, "prediction"
+    if ensemble.is_papers and k == 2:
+        found, status = _Degrees(exact := Estimate(2.0, 0.0), exact, exact, continuous=True), "theorem"
+    elif k > MAX_COMPUTED_K:
+        clustering, condensation, sat = map(Estimate, *(k * np.reshape(asymptotic(k), (3, 2)).T).tolist())
+        found, status = _Degrees(clustering, condensation, sat, continuous=False), "asymptotic prediction"
+    else:
+        with progress_bar(f"phases for k = {k:g}", None):
+            found = poisson_degrees(ensemble) if ensemble.is_poisson else _regular_degrees(ensemble)
+    fields: dict[str, float] = {}
+    for name, degree in zip(("clustering", "condensation", "sat"), found[:3], strict=True):
+        fields |= {
+            f"alpha_{name}": degree.value / k,
+            f"alpha_{name}_error": degree.error / k,
+            f"d_{name}": degree.value,
+        }
+    return Phases(
+        k=k,
+        transition="continuous" if found.continuous else "jump",
+        status=status,
+        ensemble=ensemble,
+        **fields,
+    )
+
+
+def phases(k: int | Ensemble | None = None, *, degrees: DegreeChoice = None, widths: WidthChoice = None) -> Phases:
+    """The thresholds of clustering, condensation and satisfiability, as the one-step cavity method predicts them.
+
+    They are deterministic. Of an `Ensemble` in the place of ``k`` the density is not used.
+
+    >>> round(phases(3).alpha_sat, 6)
+    4.266784
+    """
+    if isinstance(k, Ensemble):
+        ensemble = ensemble_of(k, None, degrees=degrees, widths=widths)
+    else:
+        (ensemble,) = ensembles_of(None, k, lambda _: 2, degrees=degrees, widths=widths)
+    if ":" in _checked(ensemble, MAX_K if ensemble.is_papers else MAX_COMPUTED_K).settings.get("degrees", ""):
+        raise InputError("a law of degrees fixes the density, so it has a phase but no threshold")
+    return _phases(ensemble.at(2))
+
+
+def phase_at(d: float | Ensemble | None = None, k: int | None = None, **choice: Unpack[Choice]) -> Phase:
+    """The complexities and the point-to-set correlation at one density, up to the first moment bound.
+
+    >>> phase_at(alpha=9.5, k=4).phase
+    'clustered'
+    """
+    ensemble = _checked(ensemble_of(d, k, **choice))
+    most = min(_first_moment_degree(ensemble), _two_sat_degree(ensemble))
+    if ensemble.d > most and (ensemble.is_poisson or first_moment_bound(ensemble) < 0):
+        raise InputError(
+            f"at d = {ensemble.d:g} such formulas are proved to be unsatisfiable, so they have no clusters"
+        )
+    surveys = [surveys_of(ensemble, own).fixed_point(ensemble) for own in (COARSE, FINE)]
+    survey = _compared(surveys[0].complexity, surveys[1].complexity, 10 * surveys[1].residual * bool(surveys[1].slope))
+    known = phases(ensemble) if ensemble.is_poisson else None
+    if known and ensemble.alpha <= known.alpha_clustering - known.alpha_clustering_error:
+        correlation = typical = Estimate(0.0, 0.0)
+    else:
+        pairs = zip(_clustering(ensemble, COARSE), _clustering(ensemble, FINE), strict=True)
+        correlation, typical = (
+            Estimate(fine.value, _SLOW_TAILS * abs(fine.value - coarse.value) + fine.error) for coarse, fine in pairs
+        )
+    if known:
+        passed = [ensemble.d > known.d_clustering, ensemble.d > known.d_condensation, ensemble.d > known.d_sat]
+    else:
+        passed = [correlation.value > 0, typical.value < 0, survey.value < 0]
+    return Phase(
+        k=ensemble.k,
+        d=ensemble.d,
+        alpha=ensemble.alpha,
+        correlation=correlation.value,
+        correlation_error=correlation.error,
+        typical_complexity=typical.value,
+        typical_complexity_error=typical.error,
+        survey_complexity=survey.value,
+        survey_complexity_error=survey.error,
+        phase="unsatisfiable"
+        if passed[2]
+        else "condensed"
+        if passed[1]
+        else "clustered"
+        if passed[0]
+        else "unclustered",
+        ensemble=ensemble,
+    )

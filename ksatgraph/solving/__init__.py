@@ -1,0 +1,1 @@
+"""Finding one model: decimation, local search, and a complete solver."""
