@@ -10,7 +10,7 @@ from ksatgraph._support.errors import InputError, LimitError, real, whole
 from ksatgraph.cavity.uniqueness import uniqueness_threshold
 from ksatgraph.certifying.checking import Certificate, checked, pausing
 from ksatgraph.certifying.jobs import Done, Job, Journal, run_tree
-from ksatgraph.certifying.search import Task, fill, find_witness, text_of
+from ksatgraph.certifying.search import PendingInterval, fill, find_witness, text_of
 from ksatgraph.proofs import claims
 from ksatgraph.proofs.claims import Interval, Node, Pause, Refused
 
@@ -33,7 +33,7 @@ def _exactly(name: str, d: float) -> Fraction:
     return exact
 
 
-def _filling(k: int, task: Task, pause: Pause) -> tuple[Node, list[Job]]:
+def _filling(k: int, task: PendingInterval, pause: Pause) -> tuple[Node, list[Job]]:
     node, parts = fill(k, task, pause)
     return node, [partial(_filling, k, part, pause) for part in parts]
 
@@ -55,7 +55,8 @@ def certify(
     By default they are 0.5% to 5% from the numerical threshold, which takes about a minute. A run that is killed, or
     raises `LimitError` at its timeout, goes on from there when it is run again.
     """
-    k, budget = _checked_k(k), Budget(timeout, None, workers)
+    k = _checked_k(k)
+    budget = Budget(timeout, None, workers)
     found = uniqueness_threshold(k)
     usual = math.floor(100 * min(_BELOW_JUMP * found.threshold, _BELOW_INSTABILITY * found.instability)) / 100
     least = _exactly("lower", usual if lower is None else lower)
@@ -65,7 +66,7 @@ def certify(
     journal = Journal([k, str(least), str(most)])
     with pausing("searching", budget) as pause:
         both: list[Job] = [
-            partial(_filling, k, Task(Fraction(0), least), pause),
+            partial(_filling, k, PendingInterval(Fraction(0), least), pause),
             lambda: (find_witness(k, most, pause), []),
         ]
         unique, witness = map(_assembled, run_tree(lambda: (None, both), journal, budget).parts)
@@ -91,7 +92,9 @@ class Decision:
 
 def _prove_unique(k: int, d: Fraction, pause: Pause) -> None:
     """A single degree has a chain of nodes. Each is checked as soon as it is found, until no claim is left."""
-    tasks, open_claims, end = [Task(d, d)], [Interval(d, {})], {"to": text_of(d)}
+    tasks = [PendingInterval(d, d)]
+    open_claims = [Interval(d, {})]
+    end = {"to": text_of(d)}
     while open_claims:
         claims.require(tasks, "the search has ended before the proof")
         node, tasks = fill(k, tasks[0], pause)
@@ -106,7 +109,9 @@ def decide_uniqueness(d: float, k: int = 3, *, timeout: float | None = TIMEOUT, 
     >>> decide_uniqueness(2.5).unique
     True
     """
-    k, exact, budget = _checked_k(k), _exactly("d", d), Budget(timeout, None, workers)
+    k = _checked_k(k)
+    exact = _exactly("d", d)
+    budget = Budget(timeout, None, workers)
     # The numerical threshold only chooses which proof to try.
     unique = bool(d < uniqueness_threshold(k).threshold)
     try:
@@ -116,5 +121,5 @@ def decide_uniqueness(d: float, k: int = 3, *, timeout: float | None = TIMEOUT, 
             else:
                 claims.check_witness(k, find_witness(k, exact, pause) | {"degree": text_of(exact)}, pause)
     except (LimitError, Refused) as error:
-        return Decision(k, float(d), None, str(error))
-    return Decision(k, float(d), unique)
+        return Decision(k=k, d=float(d), unique=None, note=str(error))
+    return Decision(k=k, d=float(d), unique=unique)

@@ -29,10 +29,12 @@ class Journal:
     that neither another version's nor one that came with a certificate is believed."""
 
     def __init__(self, request: object) -> None:
-        digest, package = hashlib.sha256(json.dumps(request).encode()), Path(__file__).parent.parent
+        digest = hashlib.sha256(json.dumps(request).encode())
+        package = Path(__file__).parent.parent
         for path in sorted([*package.glob("proofs/*.py"), *package.glob("certifying/*.py")]):
             digest.update(path.read_bytes())
-        self.path, self.lock = cache_folder() / "journals" / digest.hexdigest(), threading.Lock()
+        self.path = cache_folder() / "journals" / digest.hexdigest()
+        self.lock = threading.Lock()
         self.entries: dict[Place, tuple[Any, int]] = {}
         with suppress(OSError):
             for line in self.path.read_bytes().splitlines():

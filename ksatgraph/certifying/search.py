@@ -17,22 +17,34 @@ from ksatgraph.proofs.rounding import ONE
 
 # Rounding to a spacing h costs about as much as an interval of 17 h, and finer lattices cost more time.
 _SPACINGS_PER_INTERVAL, _COARSEST, _FINEST = 11, 16, 2**15
+# A longer reach costs time in proportion, and a shorter one sends more of the law to infinity.
 _SHORTEST_REACH, _LONGEST_REACH = 5, 64
 # What is still to fall of the gap, as a share of its limit, when it pays to split, and when even a near miss is left.
 _STALLED, _SPENT = 0.2, 0.03
 # Just below a jump the law squeezes slowly past a large gap. A finer lattice pays only once it moves less than this
 # many spacings a step.
 _LARGE_GAP, _WIDE_SCALE, _SQUEEZING = 0.1, 4, 0.02
-_KNOTS, _FLOOR, _POWER_STEPS, _SAFE_RATE = 217, 0.02, 8, 0.9997
+# Twelve to each unit of the kernel's range. More follow the best weight better, and lengthen every leaf of the file.
+_KNOTS = 217
+# The least weight, as a share of the largest. A lower one follows the best weight further, but with fewer digits.
+_FLOOR = 0.02
+# Each costs an image of the kernel. The next test goes on from their knots, so few are needed.
+_POWER_STEPS = 8
+# The room below 1 is for the difference between the rehearsal's convolutions and the checker's.
+_SAFE_RATE = 0.9997
 # Padding raises a witness's gap by about 0.01, and its mean by 0.05.
 _WITNESS_DENSITY, _WITNESS_REACH, _LEAST_GAP, _SETTLED = 32, 40, 0.02, 0.003
+# On one lattice, after which a finer one is tried.
 _MOST_STEPS = 3000
 
 
 class Rehearsal(Enclosure):
+    """The checker's steps with floating-point transforms in place of exact products. It proves nothing."""
+
     @staticmethod
     def convolve(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        size = fft.next_fast_len(length := len(one) + len(other) - 1, real=True)
+        length = len(one) + len(other) - 1
+        size = fft.next_fast_len(length, real=True)
         return np.maximum(fft.irfft(fft.rfft(one, size) * fft.rfft(other, size), size)[:length], 0).astype(np.int64)
 
     def add(self, one: np.ndarray, other: np.ndarray, way: int) -> np.ndarray:
@@ -40,7 +52,7 @@ class Rehearsal(Enclosure):
 
 
 def gap_of(law: Upper, scale: float = 1) -> float:
-    """On a larger scale it follows the tail."""
+    """The mean of s(x / scale), less 1/2 (Lemma 1). On a larger scale it follows the tail."""
     points = np.arange(-law.lattice.half, law.lattice.half) / (law.lattice.density * scale)
     return 0.5 - float(masses(law.cdf) @ expit(-points)) / ONE
 
@@ -79,11 +91,14 @@ def _still_to_fall(gaps: list[float]) -> float:
 
 def best_weight(steps: Enclosure, law: Upper, most: Fraction, knots: np.ndarray) -> tuple[float, np.ndarray]:
     """By power iteration from some knots: the least factor that is found, and its knots."""
-    best, density = (math.inf, knots), law.lattice.density
+    best = (math.inf, knots)
+    density = law.lattice.density
     places = np.rint(np.linspace(0, 2 * law.lattice.half, len(knots))).astype(int)
     for _ in range(_POWER_STEPS):
-        image = contraction.image(steps, law, weight := contraction.weight_of(knots, density), most)
-        ratios, previous = image / weight, best[0]
+        weight = contraction.weight_of(knots, density)
+        image = contraction.image(steps, law, weight, most)
+        ratios = image / weight
+        previous = best[0]
         best = min(best, (float(ratios.max()), knots), key=lambda pair: pair[0])
         if best[0] < _SAFE_RATE or previous - best[0] < (best[0] - 1) / 2:
             break
@@ -93,7 +108,7 @@ def best_weight(steps: Enclosure, law: Upper, most: Fraction, knots: np.ndarray)
     return best
 
 
-class Task(NamedTuple):
+class PendingInterval(NamedTuple):
     """An interval, with its parent's last law, density and weight."""
 
     least: Fraction
@@ -103,7 +118,7 @@ class Task(NamedTuple):
     knots: np.ndarray = np.full(_KNOTS, contraction.MAX_WEIGHT)
 
 
-def _density(task: Task) -> int:
+def _density(task: PendingInterval) -> int:
     """A power of 2."""
     width = task.most - task.least
     wanted = 2 ** round(math.log2(_SPACINGS_PER_INTERVAL / width)) if width else 2 * task.density
@@ -112,18 +127,29 @@ def _density(task: Task) -> int:
     return min(_FINEST, max(_COARSEST, wanted))
 
 
-def fill(k: int, task: Task, pause: Pause) -> tuple[Node, list[Task]]:
-    """Iterate until the kernel contracts or the gap stalls. Then come its halves, or its one degree again."""
-    (least, most, law, _, knots), steps, density = task, Rehearsal(k), _density(task)
+def fill(k: int, task: PendingInterval, pause: Pause) -> tuple[Node, list[PendingInterval]]:
+    """Iterate until the kernel contracts or the gap stalls. Then come its halves, or its one degree again.
+
+    Testing the kernel is costly, so it is done only when the share of the gap that is still to fall passes the next of
+    the ``checks``. If the factors so far show that even the limit would not contract, only `_STALLED` is waited for.
+    """
+    least, most = task.least, task.most
+    law, knots = task.law, task.knots
+    steps = Rehearsal(k)
+    density = _density(task)
     node: Node = {"to": text_of(most), "steps": []}
-    gaps, wide, checks = [gap_of(law)], math.inf, [1.0, 0.5, _STALLED, 0.1, _SPENT]
+    gaps = [gap_of(law)]
+    wide = math.inf
+    checks = [1.0, 0.5, _STALLED, 0.1, _SPENT]
     tested: list[tuple[float, float]] = []
     while checks and len(gaps) < _MOST_STEPS:
-        pause(lattice := _lattice(law, density, k))
+        lattice = _lattice(law, density, k)
+        pause(lattice)
         law = steps.step(law, lattice, least, most)
         _record(node["steps"], lattice)
         gaps.append(gap_of(law))
-        wide, before = gap_of(law, _WIDE_SCALE), wide
+        before = wide
+        wide = gap_of(law, _WIDE_SCALE)
         squeezing = gaps[-1] > _LARGE_GAP and before - wide > _SQUEEZING / density
         if squeezing or (falling := _still_to_fall(gaps)) > checks[0]:
             continue
@@ -138,7 +164,10 @@ def fill(k: int, task: Task, pause: Pause) -> tuple[Node, list[Task]]:
         if not _may_contract(tested, gaps[-1] / (1 + falling)):
             checks = [check for check in checks if check == _STALLED]
     ends = [least, most] if least == most else [least, _middle(least, most), most]
-    return node, [Task(start, end, law, density, knots) for start, end in itertools.pairwise(ends)]
+    return node, [
+        PendingInterval(least=start, most=end, law=law, density=density, knots=knots)
+        for start, end in itertools.pairwise(ends)
+    ]
 
 
 def _may_contract(tested: list[tuple[float, float]], limit: float) -> bool:
@@ -179,16 +208,19 @@ def _returning(steps: Enclosure, start: Upper, lattice: Lattice, d: Fraction, mo
 
 def find_witness(k: int, d: Fraction, pause: Pause) -> Node:
     """Iterate from below on ever finer lattices, until the law settles with a negative gap."""
-    steps, density = Rehearsal(k), max(4 * _COARSEST, 2 ** math.ceil(math.log2(8 * d + 1)))
+    steps = Rehearsal(k)
+    density = max(4 * _COARSEST, 2 ** math.ceil(math.log2(8 * d + 1)))
     while density <= _FINEST:
         lattice = Lattice(density, min(_WITNESS_REACH if k > 3 else 8, claims.MAX_POINTS // density))
-        law, heights = Upper(lattice, np.full(2 * lattice.half, ONE)), list[float]()
+        law = Upper(lattice, np.full(2 * lattice.half, ONE))
+        heights = list[float]()
         while gap_of(law) < -_LEAST_GAP and len(heights) < _MOST_STEPS:
             pause(lattice)
             law = steps.step(law, lattice, d, d)
             heights.append(_height(law))
             if _still_to_fall(heights) * heights[-1] < _SETTLED:
-                if count := _returning(steps, start := _padded(law), lattice, d, 2 * len(heights) + 20, pause):
+                start = _padded(law)
+                if count := _returning(steps, start, lattice, d, 2 * len(heights) + 20, pause):
                     shape = {"density": start.lattice.density, "reach": start.lattice.reach}
                     return {"degree": text_of(d), "steps": [[*lattice, count]], **shape, "cdf": start.cdf.tolist()}
                 break

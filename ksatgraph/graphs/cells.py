@@ -20,6 +20,7 @@ EMPTY = 0
 """The code of an empty or missing cell."""
 
 _TAB, _NEWLINE, _SPACE, _QUOTE, _HASH, _NINE, _BRACE = b'\t\n "#9{'
+# Cells that are cut before they are numbered: few enough that their text and their slots stay in the cache.
 _BATCH = 4096
 _UNCLOSED = -1
 
@@ -52,7 +53,8 @@ def _cell_end(text: np.ndarray, position: int, separator: int) -> int:
             position += 1
     else:
         # A name may hold a lone mark, so here a remark must follow a number or two spaces.
-        start, digits = position, True
+        start = position
+        digits = True
         while text[position] != separator and text[position] != _NEWLINE:
             marked = text[position] == _HASH and position > start and _starts_remark(text, position, 1)
             if marked and (digits or text[position - 2] <= _SPACE):
@@ -77,7 +79,11 @@ def _closing_quote(text: np.ndarray, position: int) -> int:
 def _split_line(
     text: np.ndarray, position: int, separator: int, wanted: np.ndarray, cells: np.ndarray
 ) -> tuple[int, int]:
-    """Fill in the wanted cells' spans. Return where the next line starts, and the width without empty last cells."""
+    """Fill in the wanted cells' spans. Return where the next line starts, and the width without empty last cells.
+
+    ``wanted[column]`` is the row of ``cells`` for that column, or -1. Each turn passes blanks, takes a cell up to its
+    closing quote or its end, and trims it. The text ends in a line feed, so no loop needs to test for its end.
+    """
     column = width = 0
     while True:
         while _is_blank(text[position], separator):
@@ -86,7 +92,8 @@ def _split_line(
             break
         start = position
         if text[position] == _QUOTE:
-            start, end = start + 1, _closing_quote(text, start + 1)
+            start += 1
+            end = _closing_quote(text, start)
             if end == _UNCLOSED:
                 width = _UNCLOSED
                 break
@@ -107,7 +114,10 @@ def _split_line(
 
 @helper
 def _key(text: np.ndarray, start: int, end: int) -> np.uint64:
-    """A cell of up to 7 bytes is its own key. A longer one has a hash with the top bit set."""
+    """A cell of up to 7 bytes is its own key. A longer one has a hash, after FNV-1a, with the top bit set.
+
+    So only cells with that bit need their text compared.
+    """
     key = np.uint64(end - start)
     if end - start < 8:
         for position in range(start, end):
@@ -120,6 +130,7 @@ def _key(text: np.ndarray, start: int, end: int) -> np.uint64:
 
 @helper
 def _home(key: np.uint64, slots: np.ndarray) -> int:
+    """The first pair of slots to try. Multiplying by 2^64 over the golden ratio spreads keys that differ little."""
     return np.int64((key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & (len(slots) // 2 - 1)  # type: ignore[return-value]
 
 
@@ -177,7 +188,9 @@ def _number(
 
 @kernel
 def _joined(text: np.ndarray, names: np.ndarray) -> np.ndarray:
-    joined, end = np.full(np.sum(names[:, 1] - names[:, 0] + 1), _NEWLINE, np.uint8), 0
+    """The names with line feeds between them, so that Python decodes and splits them in one call each."""
+    joined = np.full(np.sum(names[:, 1] - names[:, 0] + 1), _NEWLINE, np.uint8)
+    end = 0
     for name in names:
         for position in range(name[0], name[1]):
             joined[end] = text[position]
@@ -190,12 +203,16 @@ class _Names:
     """The distinct cells so far, in a hash table that is kept at most half full."""
 
     def __init__(self, text: np.ndarray) -> None:
-        self.text, self.spans, self.count = text, np.zeros((1, 2), np.int64), 1
+        self.text = text
+        self.spans = np.zeros((1, 2), np.int64)
+        self.count = 1
         self._grow(_BATCH)
 
     def _grow(self, room: int) -> None:
-        old, size = self.spans[: self.count], 1 << room.bit_length()
-        self.spans, self.slots = np.zeros((size, 2), np.int64), np.zeros(4 * size, np.uint64)
+        old = self.spans[: self.count]
+        size = 1 << room.bit_length()
+        self.spans = np.zeros((size, 2), np.int64)
+        self.slots = np.zeros(4 * size, np.uint64)
         _number(self.text, old, self.slots, self.spans, 0)
 
     def codes(self, cells: np.ndarray) -> np.ndarray:
@@ -221,7 +238,7 @@ class Rows:
         return len(self.lines)
 
     def __getitem__(self, chosen: slice | np.ndarray) -> "Rows":
-        return Rows(self.lines[chosen], self.widths[chosen], self.codes[chosen], self.names)
+        return Rows(lines=self.lines[chosen], widths=self.widths[chosen], codes=self.codes[chosen], names=self.names)
 
     def cells(self, row: int) -> list[str]:
         return [self.names[code] for code in self.codes[row, : self.widths[row]].tolist()]
@@ -237,18 +254,25 @@ class Rows:
 
 def split_cells(data: bytes, separator: str, columns: list[int], max_rows: int, max_names: int) -> Rows:
     """``data`` is UTF-8 whose every line ends in a line feed. A row with a quotation left open has the width -1."""
-    text, wanted = np.frombuffer(data, np.uint8), np.full(max(columns) + 1, -1)
+    text = np.frombuffer(data, np.uint8)
+    wanted = np.full(max(columns) + 1, -1)
     wanted[columns] = np.arange(len(columns))
     size = max(1, _BATCH // len(columns))
-    spans = _Spans(np.empty(size, np.int32), np.empty(size, np.int32), np.empty((size, len(columns), 2), np.int64))
+    spans = _Spans(
+        lines=np.empty(size, np.int32),
+        widths=np.empty(size, np.int32),
+        cells=np.empty((size, len(columns), 2), np.int64),
+    )
     most = min(data.count(b"\n"), max_rows + size)
     lines, widths, codes = np.empty(most, np.int32), np.empty(most, np.int32), np.empty((most, len(columns)), np.int32)
-    names, position, line, done = _Names(text), 0, 0, 0
+    names = _Names(text)
+    position = line = done = 0
     while position < len(text):
         count, position, line = _split_batch(text, position, line, ord(separator), wanted, spans)
-        own = slice(done, done := done + count)
+        own = slice(done, done + count)
+        done += count
         lines[own], widths[own] = spans.lines[:count], spans.widths[:count]
         codes[own] = names.codes(spans.cells[:count].reshape(-1, 2)).reshape(count, len(columns))
         if done > max_rows or names.count > max_names:
             raise InputError(f"line {line:,}: past the limits of {max_rows:,} rows and {max_names:,} names")
-    return Rows(lines[:done], widths[:done], codes[:done], names.as_text())
+    return Rows(lines=lines[:done], widths=widths[:done], codes=codes[:done], names=names.as_text())

@@ -1,21 +1,16 @@
-"""Reading a graph in any format, and writing tables."""
+"""Reading a graph: telling its format, and handing it to the reader of that."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from ksatgraph._support.errors import InputError, one_of, refuse_unused
-from ksatgraph._support.files import MAX_FILE_BYTES, FilePath, naming, read_bytes, read_text, writing
+from ksatgraph._support.files import MAX_FILE_BYTES, FilePath, naming, read_bytes, read_text
 from ksatgraph.graphs import formats
 from ksatgraph.graphs.edge_lists import read_edge_list
-from ksatgraph.graphs.names import guarded
 from ksatgraph.graphs.simple import SimpleGraph
 from ksatgraph.graphs.tables import Columns
 
+# networkx holds such a file as Python objects, which take many times its size.
 MAX_MARKUP_BYTES = 100_000_000
 FORMATS = {
     "edgelist": "an edge list",
@@ -41,7 +36,8 @@ _OPENINGS = {
     "bipartite": r"\A%\s*bip\b",
     "adjlist": r"\A#.*\n# GMT ",
 }
-_OPENING_CHARACTERS, _ROWS_PER_WRITE = 4096, 2**16
+# Room for the comments and declarations that come before an opening.
+_OPENING_CHARACTERS = 4096
 
 
 def _format_of(path: FilePath, given: str | None) -> str | None:
@@ -53,7 +49,8 @@ def _format_of(path: FilePath, given: str | None) -> str | None:
 
 
 def _opening(text: str) -> str | None:
-    start, flags = text[:_OPENING_CHARACTERS], re.IGNORECASE | re.MULTILINE
+    start = text[:_OPENING_CHARACTERS]
+    flags = re.IGNORECASE | re.MULTILINE
     return next((name for name, pattern in _OPENINGS.items() if re.search(pattern, start, flags)), None)
 
 
@@ -109,21 +106,3 @@ def read_graph(
         if not graph.n:
             raise InputError("holds no nodes or edges")
     return graph
-
-
-def write_pairs(path: FilePath, pairs: np.ndarray) -> None:
-    """Write one line for each row of two whole numbers."""
-    with writing(path) as file:
-        for first in range(0, len(pairs), _ROWS_PER_WRITE):
-            numbers = pairs[first : first + _ROWS_PER_WRITE].ravel().tolist()
-            file.write(b"%d %d\n" * (len(numbers) // 2) % tuple(numbers))
-
-
-def write_table(path: FilePath, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """A CSV file that `read_labels` and spreadsheets read."""
-    with writing(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", newline="")
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(map(guarded, row) for row in rows)
-        text.detach()

@@ -15,7 +15,9 @@ from ksatgraph.graphs.names import is_number
 from ksatgraph.graphs.simple import MAX_NODES, SimpleGraph
 from ksatgraph.graphs.tables import separator_of, some_lines
 
+# The separator is chosen from so many, which outvote any titles.
 _SAMPLED_LINES = 200
+_COMMENT = r"\s*(#|%|//)(\s|$)"
 
 
 def _by_label(graph: nx.Graph, ids: bool) -> SimpleGraph:
@@ -29,7 +31,8 @@ def _by_label(graph: nx.Graph, ids: bool) -> SimpleGraph:
 
 def _uncommented(text: str, comment: str) -> tuple[list[str], list[str]]:
     """The lines that are neither blank nor comments, and a note of the latter."""
-    lines, pattern = text.split("\n"), re.compile(comment)
+    lines = text.split("\n")
+    pattern = re.compile(comment)
     comments = {number for number, line in enumerate(lines, 1) if pattern.match(line)}
     kept = [line.rstrip() for number, line in enumerate(lines, 1) if number not in comments and line.strip(" \t,;")]
     return kept, some_lines(np.array(sorted(comments)), "comments")
@@ -69,7 +72,11 @@ def read_gexf(data: bytes, ids: bool) -> SimpleGraph:
 def read_pajek(text: str, ids: bool) -> SimpleGraph:
     """networkx wants a line for every vertex, merges those of one label, and knows one section of plain pairs."""
     lines, skipped = _uncommented(text, r"\s*[%#]")
-    labels, pairs, section, n, row = dict[int, str](), list[str](), "", None, 0
+    labels = dict[int, str]()
+    pairs = list[str]()
+    section = ""
+    n = None
+    row = 0
     for line in map(str.strip, lines):
         cells = line.split()
         if line.startswith("*"):
@@ -124,13 +131,14 @@ def read_matrix_market(text: str) -> SimpleGraph:
 
 def read_adjacency_matrix(text: str) -> SimpleGraph:
     """With or without names above and beside it. Without, nodes are named by their rows, from 0."""
-    lines, skipped = _uncommented(text, r"\s*(#|%|//)(\s|$)")
+    lines, skipped = _uncommented(text, _COMMENT)
     separator = separator_of(lines[:_SAMPLED_LINES])
     lines = [line.replace("\t", " ").strip() for line in lines] if separator == SPACES else lines
     table = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
     if not table:
         raise InputError("holds no nodes or edges")
-    width, first = len(table[-1]), table[0]
+    width = len(table[-1])
+    first = table[0]
     corner = len(first) == width == len(table) and not is_number(first[0]) and first[0].lower() not in ("true", "false")
     above = table.pop(0)[corner:] if corner or len(first) < width or len(table) > width else None
     beside = [row.pop(0) for row in table] if width == len(table) + 1 else None
@@ -157,13 +165,14 @@ def read_adjacency_matrix(text: str) -> SimpleGraph:
 
 def read_adjacency_list(text: str) -> SimpleGraph:
     """A node, perhaps a colon, and its neighbours. networkx starts such a file with its command line as a comment."""
-    lines, skipped = _uncommented(re.sub(r"\A#(?=.*\n# GMT)", "# ", text), r"\s*(#|%|//)(\s|$)")
+    lines, skipped = _uncommented(re.sub(r"\A#(?=.*\n# GMT)", "# ", text), _COMMENT)
     lines = [re.sub(r":(\s|$)", " ", line, count=1) for line in lines]
     # Commas and the like part the names wherever spaces do not part them alone.
     gaps = r"[\s,;|]+" if all(map(is_number, re.split(r"[\s,;|]+", " ".join(lines[:1]).strip()))) else None
     separator = separator_of(lines[:_SAMPLED_LINES])
     if gaps or separator == SPACES:
-        lines, separator = [re.sub(gaps or r"\s+", " ", line).strip() for line in lines], SPACES
+        lines = [re.sub(gaps or r"\s+", " ", line).strip() for line in lines]
+        separator = SPACES
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     joined = ("\0".join(filter(None, map(str.strip, row))) for row in rows)
     graph = nx.parse_adjlist(joined, comments="\n", delimiter="\0")

@@ -25,12 +25,27 @@ def is_fraction(name: str) -> bool:
     return is_number(name) and not name.lstrip("+-").isdecimal()
 
 
+def is_zero(name: str) -> bool:
+    """Whether it says that a pair has no edge."""
+    return (is_number(name) and not float(name.replace(",", "."))) or name.lower() in ("", "false")
+
+
 def as_whole(name: str) -> str | None:
     """The digits of a whole number that was written as ``7.0`` or ``1e+05``; None if it is none, or has lost digits."""
     if not is_fraction(name) or _THOUSANDS.fullmatch(name):
         return name if name.lstrip("+-").isdecimal() else None
     value = float(name.replace(",", "."))
     return str(int(value)) if abs(value) < _LARGEST_SAFE and value.is_integer() else None
+
+
+def all_as_whole(names: list[str]) -> list[str]:
+    """Each name `as_whole` if every one is a whole number, and otherwise the names as they are."""
+    wholes = []
+    for name in names:
+        if not (digits := as_whole(name)):
+            return names
+        wholes.append(digits)
+    return wholes
 
 
 def has_lost_digits(name: str) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ksatgraph._support.errors import InputError, whole
 
+# They keep a graph, its names and its messages to some gigabytes, and its half-edges within 32 bits.
 MAX_NODES, MAX_EDGES = 20_000_000, 50_000_000
 
 
@@ -39,6 +40,7 @@ class SimpleGraph:
         """
         n = max(1, whole("the number of nodes", len(nodes), 0, MAX_NODES))
         one, other = pairs.T
+        # One integer for each pair, so that a plain sort brings repeats together.
         keys = np.minimum(one, other).astype(np.int64) * n + np.maximum(one, other)
         loops = int(np.count_nonzero(one == other))
         keys = keys[one != other] if loops else keys

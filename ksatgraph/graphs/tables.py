@@ -7,7 +7,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NoReturn
 
@@ -24,7 +24,10 @@ Columns = Sequence[int | str] | str
 Headings = tuple[str, str]
 """The names that a header usually gives the first and the second column, between spaces and the surest first."""
 
-_HEAD_ROWS, _HEAD_COLUMNS, _MOST_PREAMBLE = 200, 64, 10
+# The corner of a file from which its form is judged: enough rows to outvote titles, and cheap beside any large file.
+_HEAD_ROWS, _HEAD_COLUMNS = 200, 64
+# The most rows of titles and header. With more, data could be dropped as a title.
+_MOST_PREAMBLE = 10
 _MARKS = ("#", "%", "//", "```")
 _NO_SEPARATORS = re.compile(r'"[^"]*"|\s#\s.*|(?<=[\s,;|])\{.*:.*\}\s*$')
 _SPACED_NUMBERS = re.compile(r"\s*\d+ +\d+ +[-\d]")
@@ -80,27 +83,32 @@ class Table:
     """
 
     def __init__(self, text: str, skip: int | None, prefix: str = "--") -> None:
-        self.prefix, self.trusted, self._first_line = prefix, skip is not None, whole("skip", skip or 0) + 1
+        self.prefix = prefix
+        self.trusted = skip is not None
+        self._first_line = whole("skip", skip or 0) + 1
         self.skipped = some_lines(np.arange(1, min(self._first_line, text.count("\n") + 2)), "as asked")
         self.header: Header | None = None
         self._data = text.encode(errors="replace") + b"\n"
-        self.first_lines, end = self._first_lines()
-        self.separator = separator_of(self.first_lines)
-        if 2 * sum(line.endswith(";") for line in self.first_lines) > len(self.first_lines) and self.separator != ";":
+        first_lines, end = self._first_lines()
+        self.separator = separator_of(first_lines)
+        if 2 * sum(line.endswith(";") for line in first_lines) > len(first_lines) and self.separator != ";":
             self._data = re.sub(rb";[ \t]*\n", b"\n", self._data)
             _, end = self._first_lines()
         head = self._split(self._data[:end], list(range(_HEAD_COLUMNS)))
         comments = self._starting(head, SURE_COMMENT.match)
-        self.head, self._first_comments = head[~comments], head.lines[comments]
+        self.head = head[~comments]
+        self._first_comments = head.lines[comments]
         # Of the rows with several cells. Later rows win a tie, since titles come first.
         widths = Counter(width for width in self.head.widths[::-1].tolist() if width > 1)
         self.width = widths.most_common(1)[0][0] if widths else 1
 
     def _first_lines(self) -> tuple[list[str], int]:
         """Those that may hold data, and where they end."""
-        lines, end = list[str](), 0
+        lines = list[str]()
+        end = 0
         for match in itertools.islice(_LINE.finditer(self._data), self._first_line - 1, None):
-            line, end = match[0].decode().rstrip(), match.end()
+            line = match[0].decode().rstrip()
+            end = match.end()
             lines += [line] * bool(line.strip(' \t,;|"') and not SURE_COMMENT.match(line.lstrip(' \t"')))
             if len(lines) == _HEAD_ROWS:
                 break
@@ -127,7 +135,8 @@ class Table:
 
     def _lacks_index_name(self, row: int, is_usual: bool) -> bool:
         """R, and pandas between spaces, write a header that is one name short of the rows."""
-        cells, body = self.head.cells(row), self.head[row + 1 :]
+        cells = self.head.cells(row)
+        body = self.head[row + 1 :]
         if (
             len(cells) != self.width - 1
             or not 1 < len(cells) < _HEAD_COLUMNS
@@ -144,7 +153,8 @@ class Table:
         for row in range(min(_MOST_PREAMBLE, len(head))):
             if head.widths[row] < 0:
                 return
-            own, body = Header(head.cells(row) or [""]), head[row + 1 :]
+            own = Header(head.cells(row) or [""])
+            body = head[row + 1 :]
             # Files that were joined repeat their header.
             later = body.codes[(body.codes != head.codes[row]).any(axis=1)]
             usual = {column for names in headings for column in own.find(names)[:1]}
@@ -152,11 +162,13 @@ class Table:
             short = self._lacks_index_name(row, is_usual or bool(named))
             framed = own.indexed and len(own.names) > 1 and (body.codes[:, 0] != EMPTY).all()
             if named <= set(own.names) if named else is_usual or short or framed:
-                self.header, self._first_line = Header([""] * short + own.names), int(head.lines[row]) + 1
+                self.header = Header([""] * short + own.names)
+                self._first_line = int(head.lines[row]) + 1
                 self.skipped += some_lines(self._first_comments[self._first_comments < head.lines[row]], "comments")
                 self.skipped += some_lines(head.lines[:row], "a title")
                 self.skipped += some_lines(head.lines[row : row + 1], "the header")
-                self.head, self.width = body, max(self.width, int(head.widths[row]) + short)
+                self.head = body
+                self.width = max(self.width, int(head.widths[row]) + short)
                 return
             if not named and head.widths[row] == self.width and np.isin(head.codes[row, 0], later):
                 return
@@ -216,7 +228,7 @@ class Table:
         if (rows.widths < 0).any():
             self.fail(rows.lines[rows.widths.argmin()], "a quotation is not closed; a name cannot span lines")
         if places != columns:
-            rows = Rows(rows.lines, rows.widths, rows.codes[:, list(map(places.index, columns))], rows.names)
+            rows = replace(rows, codes=rows.codes[:, list(map(places.index, columns))])
         return rows
 
     def without(self, rows: Rows, unwanted: np.ndarray, what: str) -> Rows:
@@ -237,7 +249,8 @@ class Table:
         lonely = (uses[rows.codes[: _MOST_PREAMBLE + 1, :2]] == 1).all(axis=1)
         odd = rows.widths[: len(lonely)] != self.width
         if len(text) and text[-1] < min(_MOST_PREAMBLE, len(rows) / 2):
-            count, doubtful = text[-1] + 1, not (lonely | odd)[: text[-1] + 1].all()
+            count = text[-1] + 1
+            doubtful = not (lonely | odd)[: text[-1] + 1].all()
         else:
             count = int(np.argmin(np.r_[(lonely & odd & np.isin(np.arange(len(odd)), text))[:-1], False]))
             doubtful = bool(len(text) and lonely[count] and np.mean(uses[rows.codes[:, 1]] > 1) > 1 / 8)

@@ -16,18 +16,24 @@ from ksatgraph.laws.population import compound_sums
 Term = tuple[Channel, Degrees | None]
 """A ratio that occurs once, or a random number of times."""
 
-_WIDEST, _KEPT_SHARE, _NEGLIGIBLE = 32.0, 0.75, 1e-11
+# The largest extent of a lattice. A wider one is coarser, and magnifies the transform's rounding by cosh(r / 2).
+_WIDEST = 32.0
+# The rest of a lattice takes what wraps around. At the widest, the last ratio kept is wrong with probability 4e-11.
+_KEPT_SHARE = 0.75
+# A lattice widens if more weight than this lies in its outer half. Less would mistake rounding for a tail.
+_NEGLIGIBLE = 1e-11
 
 
-class Arithmetic(ABC):
+class ChannelArithmetic(ABC):
     upper = True
+    """Whether what must be rounded is upgraded, and not degraded."""
 
     @abstractmethod
     def add(self, terms: Sequence[Term]) -> Channel:
         """The channel of the sum of independent terms."""
 
 
-class Exact(Arithmetic):
+class ExactArithmetic(ChannelArithmetic):
     """Positive arithmetic on all pairs, which keeps far tails. With ``parts``, each result is upgraded to so many."""
 
     def __init__(self, parts: int | None = None) -> None:
@@ -42,7 +48,8 @@ class Exact(Arithmetic):
     def _compound(self, channel: Channel, degrees: Degrees | None) -> Channel:
         if degrees is None:
             return channel
-        probabilities, powers = degrees.probabilities(), [TRIVIAL]
+        probabilities = degrees.probabilities()
+        powers = [TRIVIAL]
         while len(powers) < len(probabilities):
             powers.append(self._convolve(powers[-1], channel))
         return mixture(powers, probabilities)
@@ -58,7 +65,7 @@ def _lattice(spacing: float, points: int) -> tuple[np.ndarray, np.ndarray]:
     return np.r_[0, expit(-ratios[::-1])], np.r_[1, 2 * np.cosh(ratios[1:] / 2)]
 
 
-class Lattice(Arithmetic):
+class LatticeArithmetic(ChannelArithmetic):
     """Upgrades or degrades each term to the multiples of one ratio, where adding is exact.
 
     A symmetric law times ``exp(-r / 2)`` is even, so its transform is a cosine transform, and symmetry survives.
@@ -67,14 +74,24 @@ class Lattice(Arithmetic):
     """
 
     def __init__(self, upper: bool, points: int, anchor: float) -> None:
-        self.upper, self.points, self.anchor, self.extent = upper, points, anchor, _WIDEST
+        self.upper = upper
+        self.points = points
+        self.anchor = anchor
+        self.extent = _WIDEST
 
     def _sum(self, terms: Sequence[Term]) -> tuple[np.ndarray, np.ndarray]:
+        """The lattice's crossovers, and the sum's weights on the ratios kept, from 0 on.
+
+        A part of weight w at ``|R| = r`` is tilted to ``w / (2 cosh(r / 2))`` at both r and -r. Tilting commutes with
+        convolution, so the terms' transforms multiply, and a random number of copies is the generating function of one.
+        """
         spacing = self.extent / self.points
         if spacing < self.anchor < _WIDEST:
+            # The nudge puts the atom on that side of its point from which rounding takes it there.
             spacing = self.anchor / round(self.anchor / spacing) * (1 + 1e-12 * (1 if self.upper else -1))
         grid, factors = _lattice(spacing, self.points)
-        product, tilted = np.ones(self.points + 1), np.zeros(self.points + 1)
+        product = np.ones(self.points + 1)
+        tilted = np.zeros(self.points + 1)
         for channel, degrees in terms:
             if len(channel.weights) > 1 or not channel.is_trivial:
                 placed = (
@@ -93,15 +110,17 @@ class Lattice(Arithmetic):
             if self.extent >= _WIDEST or 1 - weights[: self.points // 2].sum() < _NEGLIGIBLE:
                 break
             self.extent *= 2
+        # The next sum gets a finer lattice if this one would have fitted it with room to spare.
         if 1 - weights[: self.points // 5].sum() < _NEGLIGIBLE / 2 and self.extent > 1e-3:
             self.extent /= 2
+        # Weight past the last ratio becomes a perfect part if upgrading, and otherwise joins that ratio.
         beyond = max(0.0, 1 - weights.sum())
         weights = np.concatenate([[0], weights[::-1]])
         weights[0 if self.upper else 1] += beyond
         return Channel(grid, weights / weights.sum(), exact_tail=False)
 
 
-class Sampled(Arithmetic):
+class SampledArithmetic(ChannelArithmetic):
     """Population dynamics. Members keep only ``|R|`` and draw their sign anew, so symmetry cannot drift."""
 
     def __init__(self, size: int, rng: np.random.Generator) -> None:

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from ksatgraph._support.errors import InputError, real, refuse_unused, whole
 from ksatgraph._support.files import FilePath
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
-from ksatgraph.graphs.files import write_pairs
 from ksatgraph.graphs.simple import MAX_EDGES, MAX_NODES, SimpleGraph
+from ksatgraph.graphs.writing import write_pairs
 from ksatgraph.ising.arithmetic import sample_ratios
 from ksatgraph.ising.channels import Channel, as_channel
 
+# A message costs the square of the number of groups, and labels are stored in a signed byte.
 MAX_GROUPS = 100
 
 
@@ -95,6 +96,7 @@ def check_block_model(
 
 
 def _successes(trials: int, probability: float, rng: np.random.Generator) -> np.ndarray:
+    """Which of so many independent trials succeed: first their number, then a uniform subset of that size."""
     return rng.choice(trials, rng.binomial(trials, probability), replace=False, shuffle=False)
 
 
@@ -139,7 +141,10 @@ def sbm_generate(
     2
     """
     shares, matrix = check_block_model(n, a, b, groups, sizes, affinity)
-    n, q, channel, seed = int(n), len(shares), as_channel(survey), resolve_seed(seed)
+    n = int(n)
+    q = len(shares)
+    channel = as_channel(survey)
+    seed = resolve_seed(seed)
     rng = generator(seed)
     labels = rng.integers(0, q, n, np.int8) if np.ptp(shares) == 0 else rng.choice(q, n, p=shares).astype(np.int8)
     members = [np.flatnonzero(labels == label).astype(np.int32) for label in range(q)]
@@ -150,4 +155,4 @@ def sbm_generate(
     side: np.ndarray | dict[int, int] | None = None
     if survey is not None:
         side = sample_ratios(channel, n, rng) * (2 * labels - 1) if q == 2 else _reported(labels, q, channel, rng)
-    return BlockModel(SimpleGraph.of(range(n), np.concatenate(pairs)), labels, side, seed)
+    return BlockModel(graph=SimpleGraph.of(range(n), np.concatenate(pairs)), labels=labels, side=side, seed=seed)

@@ -1,19 +1,22 @@
 """The best possible accuracy, and the entropy, of the sparse two-community block model (Theorems 38 and 39)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ksatgraph._support.errors import real
 from ksatgraph._support.threads import thread_map, worker_count
-from ksatgraph.ising.arithmetic import Lattice
+from ksatgraph.ising.arithmetic import LatticeArithmetic
 from ksatgraph.ising.channels import PERFECT, TRIVIAL, Channel, as_channel, bec
 from ksatgraph.ising.fixed_points import Reconstruction, reconstruction, settle
 from ksatgraph.ising.operators import POINTS, TreeOperator
 from ksatgraph.laws.degrees import MAX_DEGREE, Poisson
 
-_NODES, _CHECK_NODES, _MAX_STEPS = 20, 12, 3000
+# Of Gauss's rule, and of a smaller one whose difference from it is the error. Each node costs a fixed point.
+_NODES, _CHECK_NODES = 20, 12
+# Bounds the time at the nodes that reveal least, where a model near its threshold settles slowly.
+_MAX_STEPS = 3000
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,17 @@ def _entropy_integrals(a: float, b: float, nodes: int, sides: tuple[bool, ...], 
     There is one integral for each of ``sides``, which say whether to upgrade.
     """
     roots, weights = np.polynomial.legendre.leggauss(nodes)
-    roots, plain = (roots + 1) / 2, block_operator(a, b)
+    roots = (roots + 1) / 2
+    plain = block_operator(a, b)
 
     def terms(node: int) -> list[float]:
-        operator, weight = block_operator(a, b, bec(1 - roots[node] ** 2)), weights[node] * roots[node]
-        values, steps = [], _MAX_STEPS
+        operator = block_operator(a, b, bec(1 - roots[node] ** 2))
+        weight = weights[node] * roots[node]
+        values = []
+        steps = _MAX_STEPS
         for upper in sides:
-            lattice, most = Lattice(upper, 2 * POINTS, plain.anchor), min(_MAX_STEPS, 2 * steps + 20)
+            lattice = LatticeArithmetic(upper, 2 * POINTS, plain.anchor)
+            most = min(_MAX_STEPS, 2 * steps + 20)
             channel, steps = settle(operator, PERFECT if upper else TRIVIAL, lattice, 2e-9 / weight, most)
             values.append(weight * plain.apply(channel, lattice).entropy)
         return values
@@ -73,14 +80,25 @@ def sbm_theory(a: float, b: float, survey: Channel | str | None = None, *, worke
 
     ``signal`` is ``(a - b)^2 / (2 (a + b))``, and without a survey nothing can be found unless it exceeds 1.
     """
-    root, workers = sbm_optimum(a, b, survey), worker_count(workers)
+    root = sbm_optimum(a, b, survey)
+    workers = worker_count(workers)
+    theory = BlockTheory(
+        a=a,
+        b=b,
+        accuracy=root.accuracy,
+        accuracy_bounds=root.accuracy_bounds,
+        entropy=None,
+        entropy_bounds=None,
+        information=None,
+        error=root.error,
+        signal=root.growth,
+    )
     if not as_channel(survey).is_trivial:
-        return BlockTheory(a, b, root.accuracy, root.accuracy_bounds, None, None, None, root.error, root.growth)
-    low, high = _entropy_integrals(a, b, _NODES, (True, False), workers)
-    (check,) = _entropy_integrals(a, b, _CHECK_NODES, (True,), workers)
+        return theory
+    low, high = _entropy_integrals(a, b, _NODES, sides=(True, False), workers=workers)
+    (check,) = _entropy_integrals(a, b, _CHECK_NODES, sides=(True,), workers=workers)
     slack = abs(low - check) + 1e-9
     bounds = max(0.0, low - slack), min(math.log(2), high + slack)
-    entropy, error = min(low, math.log(2)), max(root.error, bounds[1] - bounds[0])
-    return BlockTheory(
-        a, b, root.accuracy, root.accuracy_bounds, entropy, bounds, math.log(2) - entropy, error, root.growth
-    )
+    entropy = min(low, math.log(2))
+    error = max(root.error, bounds[1] - bounds[0])
+    return replace(theory, entropy=entropy, entropy_bounds=bounds, information=math.log(2) - entropy, error=error)

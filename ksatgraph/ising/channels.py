@@ -11,8 +11,11 @@ from scipy.special import entr, expit, logit, ndtr
 from ksatgraph._support.errors import InputError, LimitError, real
 from ksatgraph.laws.law import Law
 
+# An exact convolution holds several arrays with an entry for each pair, of 80 MB each at this limit.
 MAX_PAIRS = 10_000_000
+# More cells cost time in every step of the large-degree operator, and the error falls as their square.
 _GAUSSIAN_CELLS = 2000
+# Of a double's 53. The rest absorbs the rounding by which one crossover, reached in two orders, differs from itself.
 _DISTINCT_BITS = 46
 
 
@@ -128,6 +131,7 @@ class Channel:
         0.028
         """
         one, two, weights = self._pairs(other)
+        # Each pair of parts gives two: one for outputs that agree, and one for outputs that differ.
         wrong = np.stack([one * two, np.minimum(one * (1 - two), two * (1 - one))])
         chances = np.stack([one * two + (1 - one) * (1 - two), one * (1 - two) + two * (1 - one)])
         crossovers = wrong / np.where(chances > 0, chances, 1)
@@ -172,9 +176,11 @@ def gaussian(variance: float, *, upgrade: bool = False) -> Channel:
     if real("the variance", variance, infinite=True) in (0, math.inf):
         return PERFECT if variance else TRIVIAL
     deviation = math.sqrt(variance)
+    # Seven deviations leave 1e-12 of the weight to the last cell, and a ratio of 30 is wrong with probability 1e-13.
     edges = np.r_[np.linspace(0, min(variance / 2 + 7 * deviation, 30), _GAUSSIAN_CELLS), np.inf]
     right, wrong = (-np.diff(ndtr((sign * variance / 2 - edges) / deviation)) for sign in (1, -1))
-    weights, ends = right + wrong, expit(-edges)
+    weights = right + wrong
+    ends = expit(-edges)
     crossovers = np.clip(wrong / np.maximum(weights, 1e-300), ends[1:], ends[:-1])
     if not upgrade:
         return Channel.of(crossovers, weights, exact_tail=False)
@@ -200,7 +206,8 @@ def as_channel(description: Channel | str | None) -> Channel:
         return description or TRIVIAL
     kind, _, number = str(description).lower().partition(":")
     try:
-        build, parameter = {"bec": bec, "bsc": bsc, "gaussian": gaussian}[kind], float(number)
+        build = {"bec": bec, "bsc": bsc, "gaussian": gaussian}[kind]
+        parameter = float(number)
     except (KeyError, ValueError):
         raise InputError(f"a channel is bec:ERASED, bsc:FLIPPED or gaussian:VARIANCE, not {description!r}") from None
     return build(parameter)

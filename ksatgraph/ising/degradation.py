@@ -17,6 +17,7 @@ _ROUNDING = 1e-12
 
 
 def _integrals(*channels: Channel) -> list[np.ndarray]:
+    """Each channel's conjugate curve, at every share at which one of the curves bends."""
     masses = [np.cumsum(channel.weights) for channel in channels]
     shares = np.unique(np.concatenate(masses))
     shares = shares[shares > 1e-280]
@@ -59,7 +60,8 @@ def degradation_metric(mu: Channel, nu: Channel) -> float:
 @kernel
 def split_onto(grid: np.ndarray, crossovers: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Upgrade: share each part between its two neighbours on a grid that spans all parts, keeping the mean."""
-    placed, cell = np.zeros(len(grid)), 0
+    placed = np.zeros(len(grid))
+    cell = 0
     for part, crossover in enumerate(crossovers):
         while cell < len(grid) - 2 and grid[cell + 1] <= crossover:
             cell += 1
@@ -71,14 +73,22 @@ def split_onto(grid: np.ndarray, crossovers: np.ndarray, weights: np.ndarray) ->
 
 @kernel
 def merge_onto(grid: np.ndarray, crossovers: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Degrade: from the best part on, merge with just enough of the next ones that the mean is on the grid."""
-    placed, cell, surplus = np.zeros(len(grid)), 0, 0.0
+    """Degrade: from the best part on, merge with just enough of the next ones that the mean is on the grid.
+
+    A part that is put on a worse point leaves a ``surplus``, its weight times the distance. The following parts, which
+    are worse than that point, spend it to join it. Once it is used up, the rest of a part goes to the next point that
+    is no better than itself, and starts a new surplus there.
+    """
+    placed = np.zeros(len(grid))
+    cell = 0
+    surplus = 0.0
     for part, crossover in enumerate(crossovers):
         weight = weights[part]
         if crossover > grid[cell]:
             taken = min(weight, surplus / (crossover - grid[cell]))
             placed[cell] += taken
-            surplus, weight = max(0.0, surplus - taken * (crossover - grid[cell])), weight - taken
+            surplus = max(0.0, surplus - taken * (crossover - grid[cell]))
+            weight -= taken
             if weight <= 0:
                 continue
             surplus = 0.0

@@ -8,11 +8,12 @@ from collections.abc import Hashable, Mapping, Sequence
 import networkx as nx
 
 from ksatgraph._support.errors import InputError, real, whole
-from ksatgraph.ising.arithmetic import Arithmetic
+from ksatgraph.ising.arithmetic import ChannelArithmetic
 from ksatgraph.ising.channels import TRIVIAL, Channel, as_channel, mixture
 from ksatgraph.ising.operators import Operator, anchor_of
 from ksatgraph.laws.degrees import degree_law
 
+# An element is a networkx tree, which every step walks in Python.
 MAX_NODES = 100_000
 
 
@@ -50,8 +51,12 @@ class _Element:
         for node, children in reversed(self.nodes):
             self.reach |= {child: self.reach[node] * (1 - 2 * delta) ** 2 for child, delta in children}
 
-    def apply(self, channel: Channel, arithmetic: Arithmetic) -> Channel:
-        """(40), with equal subtrees computed once."""
+    def apply(self, channel: Channel, arithmetic: ChannelArithmetic) -> Channel:
+        """(40), with equal subtrees computed once.
+
+        A node's shape is its survey, and how many children it has of each shape and ``delta``. Shapes are numbered as
+        they are met, and ``results`` has the channel of each.
+        """
         numbers: dict[Hashable, int] = {}
         shapes: dict[Hashable, int] = {"growing": 0}
         results = [channel]
@@ -87,8 +92,9 @@ class ElementOperator(Operator):
 
     def __init__(self, trees: nx.Graph | Sequence[nx.Graph], probabilities: Sequence[float] = (1.0,)) -> None:
         self.trees = [trees] if isinstance(trees, nx.Graph) else list(trees)
-        self.elements, self.probabilities = [_Element(tree) for tree in self.trees], list(probabilities)
-        mixture([TRIVIAL] * len(self.elements), self.probabilities)
+        self.elements = [_Element(tree) for tree in self.trees]
+        self.probabilities = list(probabilities)
+        mixture([TRIVIAL] * len(self.elements), self.probabilities)  # Refuses probabilities that do not fit.
         likely = [(element, share) for element, share in zip(self.elements, self.probabilities, strict=True) if share]
         self.growth = sum(share * element.reach[node] for element, share in likely for node in element.growing)
         surveys = [
@@ -104,7 +110,7 @@ class ElementOperator(Operator):
         deltas = [delta for element, _ in likely for _, children in element.nodes for _, delta in children]
         self.anchor = anchor_of(deltas[0] if deltas else 0.5, surveys[0] if surveys else TRIVIAL)
 
-    def apply(self, channel: Channel, arithmetic: Arithmetic) -> Channel:
+    def apply(self, channel: Channel, arithmetic: ChannelArithmetic) -> Channel:
         return mixture([element.apply(channel, arithmetic) for element in self.elements], self.probabilities)
 
 
@@ -147,9 +153,11 @@ def random_crossovers(degree: int, deltas: Mapping[float, float]) -> ElementOper
 def periodic(degrees: Sequence[int], delta: float) -> ElementOperator:
     """Figure 2(b): the number of children goes through a list, level by level."""
     whole("the number of growing points", math.prod(whole("a degree", degree, 1) for degree in degrees), 1, MAX_NODES)
-    tree, level = star_element([]), [0]
+    tree = star_element([])
+    level = [0]
     for degree in degrees:
-        parents, level = level, list(range(len(tree), len(tree) + degree * len(level)))
+        parents = level
+        level = list(range(len(tree), len(tree) + degree * len(level)))
         tree.add_edges_from(((parents[position // degree], child) for position, child in enumerate(level)), delta=delta)
     tree.add_nodes_from(level, growing=True)
     return ElementOperator(tree)

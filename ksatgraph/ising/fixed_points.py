@@ -3,23 +3,31 @@
 import functools
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import one_of, real, refuse_unused, whole
+from ksatgraph._support.errors import known_keywords, one_of, real, refuse_unused, whole
 from ksatgraph._support.seeds import Seed, resolve_seed
 from ksatgraph._support.threads import worker_count
-from ksatgraph.ising.arithmetic import Lattice, Sampled
+from ksatgraph.ising.arithmetic import LatticeArithmetic, SampledArithmetic
 from ksatgraph.ising.channels import PERFECT, TRIVIAL, Channel, as_channel, bsc
 from ksatgraph.ising.degradation import degradation_metric
 from ksatgraph.ising.operators import POINTS, DegreeLaw, Operator, TreeOperator
 from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, replica_size, replicate
 
 TOLERANCE = 2e-5
+# They bound the time near the threshold, where a result says that it has not converged. Work is points times steps.
 _MOST_POINTS, _MAX_STEPS, _MOST_WORK = 2**17, 20_000, 2**28
+# The lower bound starts with this share of the last signal. A larger one settles sooner, but more often lies above.
 _START_SHARE = 0.9
+# Bounds that are further apart than this share of the signal give no value, which would have barely one digit.
 _LOOSEST_SHARE = 0.05
-_POPULATION_STEPS, _FEWEST_SURVEYED = 2000, 2
+# Bounds the time of a population. One that would need more steps is reported without an error.
+_POPULATION_STEPS = 2000
+# The mean number of a replica's members that a survey must reach in a step. With fewer, many steps have none.
+_FEWEST_SURVEYED = 2
+# A convolution costs the square of this, and fewer parts blur small distances.
 _METRIC_PARTS = 150
 
 
@@ -45,15 +53,36 @@ class Reconstruction:
     channel: Channel = field(repr=False)
     seed: int | None = field(default=None, repr=False)
 
+    @property
+    def success(self) -> bool:
+        """Whether the call did all that was asked: the bounds are within the tolerance, or the population settled."""
+        return self.converged
+
+
+class _Bounds(NamedTuple):
+    """A degraded and an upgraded version of the root's channel, and the steps that the latter took."""
+
+    lower: Channel
+    upper: Channel
+    steps: int
+
 
 def settle(
-    operator: Operator, channel: Channel, lattice: Lattice, tolerance: float, max_steps: int
+    operator: Operator, channel: Channel, lattice: LatticeArithmetic, tolerance: float, max_steps: int
 ) -> tuple[Channel, int]:
-    """Iterate until the changes in information, continued geometrically, add up to less than the tolerance."""
-    information, change, calm = channel.chi_square, math.inf, 0
+    """Iterate until the changes in information, continued geometrically, add up to less than the tolerance.
+
+    That must hold in two steps running, since one change may be small by chance. The tolerance is scaled by the root
+    of the information, as which a weak channel's accuracy goes.
+    """
+    information = channel.chi_square
+    change = math.inf
+    calm = 0
     for steps in range(1, max_steps + 1):
         channel = operator.apply(channel, lattice)
-        before, change, information = change, abs(channel.chi_square - information), channel.chi_square
+        before = change
+        change = abs(channel.chi_square - information)
+        information = channel.chi_square
         left = change / max(1 - change / before, 1e-4) if before else 0.0
         calm = calm + 1 if left <= tolerance * math.sqrt(information) else 0
         if calm == 2:
@@ -61,45 +90,56 @@ def settle(
     return channel, max_steps
 
 
-def enclose(operator: Operator, points: int, tolerance: float) -> tuple[Channel, Channel, int]:
-    """A degraded and an upgraded version of the fixed point, and the steps that the latter took.
+def _to_limit(operator: Operator, points: int, tolerance: float) -> _Bounds:
+    """Bounds on the fixed point.
 
     The upper one starts from perfect leaves. The lower one starts from a binary symmetric channel, and counts
     only if it ends more accurate than that: then that channel is improved by iteration, so it was below.
     """
     most = min(_MAX_STEPS, _MOST_WORK // points)
-    upper, steps = settle(operator, PERFECT, Lattice(True, points, operator.anchor), tolerance, most)
+    upper, steps = settle(operator, PERFECT, LatticeArithmetic(True, points, operator.anchor), tolerance, most)
     lower = upper
     for _ in range(3):
         start = bsc(0.5 - _START_SHARE * (lower.accuracy - 0.5))
         lower, _ = settle(
-            operator, start, Lattice(False, points, operator.anchor), tolerance, min(most, 2 * steps + 20)
+            operator, start, LatticeArithmetic(False, points, operator.anchor), tolerance, min(most, 2 * steps + 20)
         )
         if lower.accuracy >= start.accuracy:
-            return lower, upper, steps
-    return TRIVIAL, upper, steps
+            return _Bounds(lower=lower, upper=upper, steps=steps)
+    return _Bounds(lower=TRIVIAL, upper=upper, steps=steps)
 
 
-def _to_depth(operator: Operator, leaves: Channel, depth: int, points: int) -> tuple[Channel, Channel, int]:
+def _to_depth(operator: Operator, leaves: Channel, depth: int, points: int) -> _Bounds:
     ends = []
     for upper in (False, True):
-        channel, lattice = leaves, Lattice(upper, points, operator.anchor)
+        channel = leaves
+        lattice = LatticeArithmetic(upper, points, operator.anchor)
         for _ in range(depth):
             channel = operator.apply(channel, lattice)
         ends.append(channel)
-    return ends[0], ends[1], depth
+    return _Bounds(lower=ends[0], upper=ends[1], steps=depth)
 
 
-def _between(operator: Operator, lower: Channel, upper: Channel, steps: int, tolerance: float) -> Reconstruction:
+def _between(operator: Operator, bounds: _Bounds, tolerance: float) -> Reconstruction:
     """The upgraded channel gives the values, because splitting errs less than merging."""
+    lower, upper, steps = bounds
     rounding = 0.0 if lower is upper else 1e-10 * (1 + steps / 10)
     accuracies = max(0.5, lower.accuracy - rounding), min(1.0, upper.accuracy + rounding)
     entropies = max(0.0, upper.entropy - rounding), min(math.log(2), lower.entropy + rounding)
     error = max(accuracies[1] - accuracies[0], entropies[1] - entropies[0])
     loose = error > tolerance and accuracies[1] - accuracies[0] > _LOOSEST_SHARE * (accuracies[1] - 0.5)
-    values = (math.nan,) * 3 if loose else (upper.accuracy, upper.entropy, upper.capacity)
     return Reconstruction(
-        *values, error, accuracies, entropies, operator.growth, steps, error <= tolerance, "lattice", upper
+        accuracy=math.nan if loose else upper.accuracy,
+        entropy=math.nan if loose else upper.entropy,
+        information=math.nan if loose else upper.capacity,
+        error=error,
+        accuracy_bounds=accuracies,
+        entropy_bounds=entropies,
+        growth=operator.growth,
+        iterations=steps,
+        converged=error <= tolerance,
+        method="lattice",
+        channel=upper,
     )
 
 
@@ -117,7 +157,8 @@ def _by_population(
     crossovers: list[np.ndarray] = []
 
     def run(members: int, rng: np.random.Generator) -> np.ndarray:
-        channel, arithmetic = leaves, Sampled(members, rng)
+        channel = leaves
+        arithmetic = SampledArithmetic(members, rng)
         for _ in range(steps):
             channel = operator.apply(channel, arithmetic)
         crossovers.append(channel.crossovers)
@@ -126,9 +167,37 @@ def _by_population(
     replicas = replicate(lambda members: functools.partial(run, members), size, seed, workers)
     accuracy, entropy = replicas.mean(0, 0.5), replicas.mean(1, math.log(2))
     pooled = Channel.of(np.concatenate([own for own in crossovers if len(own) == replicas.members]), exact_tail=False)
-    error = max(accuracy.error, entropy.error) if settled else math.nan
-    values = accuracy.value, entropy.value, math.log(2) - entropy.value, error
-    return Reconstruction(*values, None, None, operator.growth, steps, settled, "population", pooled, seed)
+    return Reconstruction(
+        accuracy=accuracy.value,
+        entropy=entropy.value,
+        information=math.log(2) - entropy.value,
+        error=max(accuracy.error, entropy.error) if settled else math.nan,
+        accuracy_bounds=None,
+        entropy_bounds=None,
+        growth=operator.growth,
+        iterations=steps,
+        converged=settled,
+        method="population",
+        channel=pooled,
+        seed=seed,
+    )
+
+
+def _by_lattice(operator: Operator, leaves: Channel, depth: int | None, tolerance: float) -> Reconstruction:
+    """The bounds' width falls as the square of the spacing, so each try tells how many points the next one needs."""
+    points = POINTS if tolerance <= 1e-3 else POINTS // 8
+    while True:
+        if depth is None:
+            # Stopping early is to take a negligible part of the width.
+            bounds = _to_limit(operator, points, tolerance / 200)
+        else:
+            bounds = _to_depth(operator, leaves, depth, points)
+        result = _between(operator, bounds, tolerance)
+        doublings = math.ceil(math.log2(max(1, 1.2 * result.error / tolerance)) / 2)
+        wanted = min(_MOST_POINTS, points * 2**doublings)
+        if result.converged or wanted == points or wanted * result.iterations > _MOST_WORK // 4:
+            return result
+        points = wanted
 
 
 def reconstruction(
@@ -151,41 +220,47 @@ def reconstruction(
         refuse_unused("with the lattice method, only with a population", size=size)
     else:
         refuse_unused("with a population, whose size sets its error", tolerance=tolerance)
-    leaves, workers, size = as_channel(leaves), worker_count(workers), SIZE if size is None else size
+    leaves = as_channel(leaves)
+    workers = worker_count(workers)
+    size = SIZE if size is None else size
     tolerance = real("tolerance", TOLERANCE if tolerance is None else tolerance, 1e-9)
     depth = None if depth is None else whole("depth", depth, 0, MAX_ITERATIONS)
     if operator.is_identity or depth == 0:
-        return _between(operator, leaves, leaves, 0, tolerance)
+        return _between(operator, _Bounds(lower=leaves, upper=leaves, steps=0), tolerance)
     # A quantised upper bound never reaches the trivial channel, so Kesten and Stigum's condition decides.
     if not operator.has_survey and (leaves.is_trivial or (depth is None and operator.growth <= 1 + 1e-15)):
-        return _between(operator, TRIVIAL, TRIVIAL, 0, tolerance)
-    if method == "population":
-        steps = (
-            depth or settle(operator, leaves, Lattice(True, POINTS // 4, operator.anchor), 1e-6, _POPULATION_STEPS)[1]
-        )
-        settled = (depth is not None or steps < _POPULATION_STEPS) and _surveys_reach(operator, replica_size(size)[1])
-        return _by_population(operator, leaves, steps, settled, size, resolve_seed(seed), workers)
-    points = POINTS if tolerance <= 1e-3 else POINTS // 8
-    while True:
-        ends = (
-            enclose(operator, points, tolerance / 200) if depth is None else _to_depth(operator, leaves, depth, points)
-        )
-        result = _between(operator, *ends, tolerance)
-        wanted = min(_MOST_POINTS, points * 2 ** math.ceil(math.log2(max(1, 1.2 * result.error / tolerance)) / 2))
-        if result.converged or wanted == points or wanted * result.iterations > _MOST_WORK // 4:
-            return result
-        points = wanted
+        return _between(operator, _Bounds(lower=TRIVIAL, upper=TRIVIAL, steps=0), tolerance)
+    if method == "lattice":
+        return _by_lattice(operator, leaves, depth, tolerance)
+    # A population's noise hides when it has settled, so a coarse lattice counts the steps for it.
+    coarse = LatticeArithmetic(True, POINTS // 4, operator.anchor)
+    steps = depth or settle(operator, leaves, coarse, 1e-6, _POPULATION_STEPS)[1]
+    settled = (depth is not None or steps < _POPULATION_STEPS) and _surveys_reach(operator, replica_size(size)[1])
+    return _by_population(operator, leaves, steps, settled, size, resolve_seed(seed), workers)
 
 
+class ReconstructionOptions(TypedDict, total=False):
+    """The keywords of `reconstruction`."""
+
+    leaves: Channel | str
+    depth: int | None
+    method: str
+    tolerance: float | None
+    size: int | None
+    seed: Seed
+    workers: int | None
+
+
+@known_keywords
 def broadcast(
-    degree: DegreeLaw, delta: float, survey: Channel | str | None = None, **options: object
+    degree: DegreeLaw, delta: float, survey: Channel | str | None = None, **options: Unpack[ReconstructionOptions]
 ) -> Reconstruction:
     """Broadcasting on a tree, with the keywords of `reconstruction`. The root's own survey counts.
 
     >>> round(broadcast("regular:3", 0.15).accuracy, 4), broadcast("poisson:3", 0.25).accuracy
     (0.8474, 0.5)
     """
-    return reconstruction(TreeOperator(degree, delta, survey), **options)  # type: ignore[arg-type]
+    return reconstruction(TreeOperator(degree, delta, survey), **options)
 
 
 def kesten_stigum_threshold(degree: DegreeLaw) -> float:
@@ -195,7 +270,8 @@ def kesten_stigum_threshold(degree: DegreeLaw) -> float:
 
 def metric_contraction(operator: Operator, one: Channel | str, other: Channel | str, steps: int) -> np.ndarray:
     """The degradation metric (10) between two orbits after 0 to ``steps`` steps, each upgraded to 150 parts."""
-    pair, distances = [as_channel(one), as_channel(other)], []
+    pair = [as_channel(one), as_channel(other)]
+    distances = []
     for _ in range(whole("steps", steps, 0, 1000) + 1):
         distances.append(math.nan if any(channel.is_trivial for channel in pair) else degradation_metric(*pair))
         pair = [operator.exactly(channel, _METRIC_PARTS) for channel in pair]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ksatgraph._support.errors import InputError, real
-from ksatgraph.ising.arithmetic import Arithmetic, Exact, Lattice
+from ksatgraph.ising.arithmetic import ChannelArithmetic, ExactArithmetic, LatticeArithmetic
 from ksatgraph.ising.channels import Channel, as_channel, gaussian, mixture
 from ksatgraph.ising.degradation import split_onto
 from ksatgraph.laws.degrees import Degrees, degree_law
@@ -17,7 +17,9 @@ from ksatgraph.laws.law import Law
 
 DegreeLaw = Degrees | str | int | Mapping[int, float]
 
+# Of a lattice at first. An upgraded result errs as the square of the spacing, and a step's time is about linear.
 POINTS = 2**13
+# A ratio of 30 is wrong with probability 1e-13. The spacing trades time for error as the points do.
 _ASYMMETRIC_GRID = Grid.covering(30.0, 0.005, 2)
 
 
@@ -29,18 +31,21 @@ class Operator(ABC):
 
     has_survey: bool
     is_identity: bool = False
+    """The exceptional case of Theorem 1, in which every channel is a fixed point."""
+
     anchor: float = 0.0
+    """A ratio at which results have an atom, so that a lattice should have a point there."""
 
     @abstractmethod
-    def apply(self, channel: Channel, arithmetic: Arithmetic) -> Channel: ...
+    def apply(self, channel: Channel, arithmetic: ChannelArithmetic) -> Channel: ...
 
     def __call__(self, channel: Channel | str) -> Channel:
         """One step on a fine lattice, which upgrades the result by about 1e-6."""
-        return self.apply(as_channel(channel), Lattice(True, 2 * POINTS, self.anchor))
+        return self.apply(as_channel(channel), LatticeArithmetic(True, 2 * POINTS, self.anchor))
 
     def exactly(self, channel: Channel | str, parts: int | None = None) -> Channel:
         """One step without rounding, whose size grows quickly; or upgraded to ``parts``, keeping the far tail."""
-        return self.apply(as_channel(channel), Exact(parts))
+        return self.apply(as_channel(channel), ExactArithmetic(parts))
 
 
 def anchor_of(delta: float, survey: Channel) -> float:
@@ -58,16 +63,23 @@ class TreeOperator(Operator):
     """
 
     def __init__(self, degree: DegreeLaw, delta: float, survey: Channel | str | None = None) -> None:
-        self.degrees, self.delta, self.survey = degree_law(degree), real("delta", delta, 0, 1), as_channel(survey)
-        self.growth, self.has_survey = self.degrees.mean * (1 - 2 * self.delta) ** 2, not self.survey.is_trivial
+        self.degrees = degree_law(degree)
+        self.delta = real("delta", delta, 0, 1)
+        self.survey = as_channel(survey)
+        self.growth = self.degrees.mean * (1 - 2 * self.delta) ** 2
+        self.has_survey = not self.survey.is_trivial
         self.is_identity = self.degrees == degree_law(1) and self.delta in (0, 1) and not self.has_survey
         self.anchor = anchor_of(self.delta, self.survey)
 
-    def apply(self, channel: Channel, arithmetic: Arithmetic) -> Channel:
+    def apply(self, channel: Channel, arithmetic: ChannelArithmetic) -> Channel:
         return arithmetic.add([(channel.flipped(self.delta), self.degrees), (self.survey, None)])
 
     def asymmetric_step(self, law: Law) -> Law:
-        """(5), for the law of any channel's log-likelihood ratio given input 0, on a grid of spacing 0.005."""
+        """(5), for the law of any channel's log-likelihood ratio given input 0, on a grid of spacing 0.005.
+
+        The law and its complement (4) give that of a child's posterior, which the edge shrinks towards 1/2. The
+        children's messages are then added once given 0, and once given 1.
+        """
         finite = law.points > -math.inf
         points, weights = law.points[finite], law.weights[finite]
         with np.errstate(divide="ignore"):
@@ -90,7 +102,8 @@ def _given_each_input(posteriors: np.ndarray, weights: np.ndarray) -> tuple[Grid
 
     Parts are split linearly in the posterior, not in R, so that the result is again a channel.
     """
-    grid, order = _ASYMMETRIC_GRID, np.argsort(posteriors)
+    grid = _ASYMMETRIC_GRID
+    order = np.argsort(posteriors)
     average = split_onto(expit(grid.points), posteriors[order], weights[order])
     sides = (2 * average * expit(grid.points), (2 * average * expit(-grid.points))[::-1])
     zero, one = (grid.law(side / side.sum()) for side in sides)
@@ -108,9 +121,10 @@ class LargeDegreeOperator(Operator):
         self.signals = {real("a signal", value, infinite=True): share for value, share in table.items() if share}
         self.survey = as_channel(survey)
         self.growth = sum(value * share for value, share in self.signals.items())
-        self.has_survey, self.anchor = not self.survey.is_trivial, anchor_of(0.5, self.survey)
+        self.has_survey = not self.survey.is_trivial
+        self.anchor = anchor_of(0.5, self.survey)
 
-    def apply(self, channel: Channel, arithmetic: Arithmetic) -> Channel:
+    def apply(self, channel: Channel, arithmetic: ChannelArithmetic) -> Channel:
         variance = 4 * channel.chi_square
         parts = [gaussian(signal * variance if variance else 0, upgrade=arithmetic.upper) for signal in self.signals]
         return arithmetic.add([(mixture(parts, list(self.signals.values())), None), (self.survey, None)])

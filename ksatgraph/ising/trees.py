@@ -14,6 +14,7 @@ from ksatgraph.ising.channels import PERFECT, Channel, as_channel
 from ksatgraph.ising.elements import children_first, edge_message
 from ksatgraph.ising.operators import DegreeLaw, TreeOperator
 
+# A node of a networkx graph takes several hundred bytes.
 MAX_NODES = 2_000_000
 
 
@@ -31,7 +32,9 @@ def broadcast_tree(
     Nodes have ``depth``, the hidden ``bit``, and an ``observation``: the log-likelihood ratio of bit 0 from
     ``leaves`` at the last depth, and from ``survey`` above. Edges have ``delta``.
     """
-    model, depth, rng = TreeOperator(degree, delta, survey), whole("depth", depth), generator(seed)
+    model = TreeOperator(degree, delta, survey)
+    depth = whole("depth", depth)
+    rng = generator(seed)
     children = sample_offspring(lambda size: model.degrees.sample(rng, size), model.degrees.mean, depth, MAX_NODES)
     parents = np.repeat(np.arange(len(children)), children).tolist()
     bits, depths = [int(rng.integers(2))], [0]

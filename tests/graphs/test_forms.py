@@ -49,6 +49,14 @@ def test_what_would_be_misread_is_refused(read, form):
         read(forms.REFUSED[form])
 
 
+def test_names_with_spaces_are_first_advised_quotes_which_give_the_graph(read):
+    with pytest.raises(ks.InputError, match=r"may hold nodes; its names seem to hold spaces, so put each in quotes"):
+        read(forms.lines("room {u} room {v}"))
+    assert_is_the_graph(read(forms.lines('"room {u}" "room {v}"')))
+    with pytest.raises(ks.InputError, match=r"may hold nodes; name the nodes' two with --columns 1,3"):
+        read(forms.lines("n{u} knows n{v} {w}"))
+
+
 def test_a_first_row_or_a_name_that_only_looks_mistaken_can_be_read(read):
     assert read("x y\n" + forms.lines("n{u} n{v}"), skip=0).n == forms.N + 2
     assert read(forms.lines("{u} {v}") + "3 NA\n", exact_names=True).n == forms.N + 1

@@ -1,3 +1,4 @@
+import inspect
 import itertools
 import math
 
@@ -10,6 +11,7 @@ from scipy import integrate, optimize, stats
 from scipy.special import expit
 
 import ksatgraph as ks
+from ksatgraph.ising.fixed_points import ReconstructionOptions
 from tests import reference
 from tests.ising.strategies import channels, flips
 from tests.oracles import within
@@ -169,3 +171,14 @@ def test_the_root_of_a_sampled_tree_is_reconstructed_by_bayes_rule_with_the_pred
     trees = (ks.broadcast_tree("poisson:2", 0.1, 3, "bec:0.9", seed=seed) for seed in range(3000))
     right = [abs((tree.nodes[0]["bit"] == 0) - (1 + np.sign(ks.reconstruct_root(tree) - 0.5)) / 2) for tree in trees]
     assert within(np.mean(right), stats.sem(right), ks.broadcast("poisson:2", 0.1, "bec:0.9", depth=3).accuracy)
+
+
+def test_broadcast_takes_the_keywords_of_reconstruction_and_refuses_others_under_its_own_name():
+    assert {"operator", *ReconstructionOptions.__annotations__} == set(inspect.signature(ks.reconstruction).parameters)
+    with pytest.raises(TypeError, match=r"^broadcast\(\) got an unexpected keyword argument 'deep'"):
+        ks.broadcast("regular:3", 0.1, deep=2)
+
+
+def test_success_is_false_where_a_population_meets_too_few_surveys():
+    assert ks.broadcast("regular:3", 0.1, depth=2).success
+    assert not ks.broadcast("regular:2", 0.2, "bec:0.9999", method="population", depth=2, size=2000, seed=0).success

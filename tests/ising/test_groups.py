@@ -154,3 +154,10 @@ def test_generated_groups_have_their_sizes_and_affinities():
     expected = (np.outer(counts, counts) * affinity / 50_000 / (1 + np.eye(3)))[upper := np.triu_indices(3)]
     assert stats.chisquare(counts, 50_000 * sizes).pvalue > 1e-3
     assert stats.chi2.sf(np.sum((found[upper] - expected) ** 2 / expected), 6) > 1e-3
+
+
+def test_success_is_false_only_if_the_sweeps_run_out():
+    graph = ks.sbm_generate(2000, 8, 1, seed=0).graph
+    assert ks.sbm_recover(graph, seed=0).success
+    assert not ks.sbm_recover(graph, max_iterations=2, seed=0).success
+    assert ks.sbm_recover(graph, 4, 4, seed=0).success

@@ -7,29 +7,49 @@ import numpy as np
 from ksatgraph.ising.communities.degrees import SIGNIFICANT
 from ksatgraph.ising.communities.fitting import COMPARED_SWEEPS, TRIAL_SWEEPS, Fit, Fitter
 
-MOST_CHOSEN_GROUPS, _MOST_BY_DEGREE = 30, 10
+# They bound the time of the search for the number of groups, and of that for groups that differ only in degree.
+_MOST_CHOSEN, _MOST_BY_DEGREE = 30, 10
 # Two equal groups give way to the two further parameters once in twenty times.
 _ASYMMETRY = 3.0
-# What a short trial must gain to go on, and the lopsidedness from which all starts are tried.
+# What a short trial must gain to go on, and the lopsidedness from which all starts are tried. From trials.
 _PROMISING, _SURELY = 2.0, 4.0
 # Below this many nodes, an asymmetry that is barely significant already costs 0.01 in accuracy.
 _FEW_NODES = 20_000
-_KEPT_SHARE, _SURE_PRICES = 0.8, 3
+# From trials: how much wider than for independent nodes two statistics scatter. For the skew that is 1 plus the first
+# number over the signal's distance from the threshold, but at most the second on `_FEW_NODES` or fewer.
+_SKEW_WIDENING, _MOST_SKEW_WIDENING, _DEGREE_WIDENING = 0.6, 0.65, 1.6
+# The share of the evidence for communities that a rival fit must keep. From trials.
+_KEPT_SHARE = 0.8
+# How many times its price a fit must gain from the degrees alone to replace a corrected one. From trials.
+_SURE_PRICES = 3
 
 
 def _lopsidedness(fitter: Fitter, fit: Fit) -> float:
     """With two equal groups, swapping them changes nothing, so the mean of any odd statistic is 0.
 
-    Neighbours' beliefs go together, which widens the scatter of the last two statistics by the measured factors.
-    The result is above 1 where one of them is significant.
+    Three are tested: a node's lean to one group, its cube less the part that is linear in it, and the lean times the
+    degree. With independent signs each sum would scatter by the norm of its terms; neighbours' beliefs go together,
+    which widens that for the last two. The result is above 1 where one of them is significant.
     """
-    graph, (a, b) = fitter.graph, fit.affinity[0]
-    lean, degrees = 2 * fit.memberships[graph.isolated :, 1] - 1, graph.degrees[graph.isolated :]
-    cubes, signal = lean * lean * lean, graph.branching * ((a - b) / (a + b + 1e-300)) ** 2
-    critical = min(1 + 0.6 / max(0.05, signal - 1), 0.65 * math.sqrt(max(1, graph.n / _FEW_NODES)))
+    graph = fitter.graph
+    a, b = fit.affinity[0]
+    lean = 2 * fit.memberships[graph.isolated :, 1] - 1
+    degrees = graph.degrees[graph.isolated :]
+    cubes = lean * lean * lean
     skew = cubes - lean * (cubes @ lean) / (lean @ lean + 1e-300)
-    odd = (lean, 1), (skew, critical), (lean * (degrees - degrees.mean()), 1.6)
+    signal = graph.branching * ((a - b) / (a + b + 1e-300)) ** 2
+    skew_widening = min(
+        1 + _SKEW_WIDENING / max(0.05, signal - 1), _MOST_SKEW_WIDENING * math.sqrt(max(1, graph.n / _FEW_NODES))
+    )
+    odd = (lean, 1), (skew, skew_widening), (lean * (degrees - degrees.mean()), _DEGREE_WIDENING)
     return max(abs(own.sum()) / (SIGNIFICANT * widening * np.linalg.norm(own) + 1e-300) for own, widening in odd)
+
+
+def _doubt(fitter: Fitter, simple: Fit) -> float:
+    """In a fit of two equal groups. One that found nothing is surely wrong if the spectrum shows groups."""
+    if simple.detectable:
+        return _lopsidedness(fitter, simple)
+    return math.inf if fitter.groups_shown > 1 else 0
 
 
 def _beyond_degrees(fitter: Fitter, fit: Fit) -> float:
@@ -51,11 +71,12 @@ def _two_groups(fitter: Fitter, corrected: bool) -> Fit:
     if fitter.equal:
         return simple
     guesses = [simple.memberships] * simple.detectable
-    doubt = _lopsidedness(fitter, simple) if simple.detectable else math.inf if fitter.groups_shown > 1 else 0
+    doubt = _doubt(fitter, simple)
     if doubt > _SURELY or (not corrected and fitter.degrees.overdispersed):
         fit = fitter.full(2, corrected, guesses)
     elif doubt > 1:
-        fit, simple = fitter.general(guesses, 2, corrected, TRIAL_SWEEPS), fitter.weighed(simple)
+        fit = fitter.general(guesses, 2, corrected, TRIAL_SWEEPS)
+        simple = fitter.weighed(simple)
         if fit.evidence > simple.evidence + _PROMISING and not fit.converged:
             fit = fitter.general([fit.memberships], 2, corrected, fitter.max_iterations)
     else:
@@ -110,14 +131,14 @@ def _best_number(fitter: Fitter, first: int, fewest: int, most: int, corrected: 
 
 def with_best_number(fitter: Fitter, fewest: int, corrected: bool | None) -> Fit:
     """The search starts from the number of groups that the spectrum shows."""
-    fitter.look_for(q := max(3, fewest))
-    while fitter.groups_shown >= q and q < MOST_CHOSEN_GROUPS:
-        fitter.look_for(q := min(MOST_CHOSEN_GROUPS, 2 * q + 1))
-    first, kind = (
-        max(fewest, min(fitter.groups_shown, MOST_CHOSEN_GROUPS)),
-        fitter.degrees.uneven if corrected is None else corrected,
-    )
-    best = _best_number(fitter, first, fewest, MOST_CHOSEN_GROUPS, kind)
+    q = max(3, fewest)
+    fitter.look_for(q)
+    while fitter.groups_shown >= q and q < _MOST_CHOSEN:
+        q = min(_MOST_CHOSEN, 2 * q + 1)
+        fitter.look_for(q)
+    first = max(fewest, min(fitter.groups_shown, _MOST_CHOSEN))
+    kind = fitter.degrees.uneven if corrected is None else corrected
+    best = _best_number(fitter, first, fewest, _MOST_CHOSEN, kind)
     best = with_groups(fitter, best.q, kind)
     if corrected is None and kind and not fitter.equal and best.q < _MOST_BY_DEGREE:
         # Groups that differ mainly in degree show only without the correction, and then must explain all of it.

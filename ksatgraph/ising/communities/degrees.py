@@ -9,14 +9,17 @@ from ksatgraph.ising.communities.half_edges import HalfEdges
 
 # In standard deviations. A false alarm costs only time.
 SIGNIFICANT = 4.0
+# How far the branching may exceed that of Poisson degrees: of one group, and of the groups that were fitted.
+# From trials.
 _UNEVEN, _EXPLAINED = 1.1, 1.05
 
 
-class Degrees:
+class DegreeHistogram:
     """The histogram of a graph's degrees, without the zeros that an edge list would omit."""
 
     def __init__(self, graph: HalfEdges) -> None:
-        self.graph, counts = graph, np.bincount(np.diff(graph.starts))
+        self.graph = graph
+        counts = np.bincount(np.diff(graph.starts))
         self.values = np.flatnonzero(counts[1:]) + 1
         self.counts = counts[self.values]
 
@@ -32,6 +35,7 @@ class Degrees:
         return self.graph.branching - degree > SIGNIFICANT * math.sqrt((2 + 2 / (degree + 0.1)) / self.graph.n)
 
     def _log_likelihood(self, sizes: np.ndarray, means: np.ndarray) -> float:
+        """Of the histogram under a mixture of Poisson laws, given that no degree is 0."""
         terms = np.log(sizes) - means + np.outer(self.values, np.log(means))
         each = np.logaddexp.reduce(terms, axis=1) - gammaln(self.values + 1) - math.log(sizes @ -np.expm1(-means))
         return float(self.counts @ each)
@@ -43,6 +47,7 @@ class Degrees:
         )
 
     def scatter_explained(self, sizes: np.ndarray, means: np.ndarray) -> bool:
+        """Whether the branching is no more than that of a mixture of Poisson laws with these means."""
         return bool(self.graph.branching * (sizes @ means) < _EXPLAINED * (sizes @ means**2))
 
     def law_explained(self, sizes: np.ndarray, means: np.ndarray) -> bool:

@@ -9,19 +9,29 @@ import numpy as np
 
 from ksatgraph._support.progress import progress_bar
 from ksatgraph.ising.communities import starts
-from ksatgraph.ising.communities.degrees import Degrees
+from ksatgraph.ising.communities.degrees import DegreeHistogram
 from ksatgraph.ising.communities.general import Groups
 from ksatgraph.ising.communities.half_edges import HalfEdges
-from ksatgraph.ising.communities.side import Side
+from ksatgraph.ising.communities.side import SideInformation
 from ksatgraph.ising.communities.spectral import Spectrum, bethe_hessian, non_backtracking
 from ksatgraph.ising.communities.two_equal import TwoEqualGroups
 
+# What each start is given, and a fit that is only compared with others. More sweeps rank them better, and cost time.
 TRIAL_SWEEPS, COMPARED_SWEEPS = 25, 100
-_TOLERANCE, _ROUGH_TOLERANCE, _WARM_SWEEPS = 1e-6, 0.3, 10
+# The mean change of a belief at which BP stops. Messages are in single precision, so much less is never reached.
+_TOLERANCE = 1e-6
+# The same, times the root of n, where only the evidence is wanted: it errs by about n times the change squared.
+_ROUGH_TOLERANCE = 0.3
+# Before learning starts, since the messages of a spectral start understate the correlation. From trials.
+_WARM_SWEEPS = 10
+# A graph of fewer nodes has many short cycles, so it gets the Bethe Hessian too. From trials.
 _SMALL = 500
 # Graphs without groups pass this log-likelihood ratio one or two times in a hundred, at any size.
 _CONVINCING = 2.0
-_FAINT, _ABOVE_THRESHOLD = 0.02, 1.3
+# Beliefs that lean less than this on average have decayed to no groups. From trials.
+_FAINT = 0.02
+# The eigenvalue, over the radius of the bulk, that a group starts with if the spectrum does not show it. From trials.
+_ABOVE_THRESHOLD = 1.3
 
 
 @dataclass(frozen=True)
@@ -57,14 +67,14 @@ class Fitter:
     """One graph, and what is given about it: side information, ``a`` and ``b``, and whether the sizes are ``equal``."""
 
     graph: HalfEdges
-    side: Side | None
+    side: SideInformation | None
     given: tuple[float, float] | None
     equal: bool
     max_iterations: int
     rng: np.random.Generator
 
     def __post_init__(self) -> None:
-        self.degrees = Degrees(self.graph)
+        self.degrees = DegreeHistogram(self.graph)
         self.spectra: list[Spectrum] = []
         self._looked_for = 0
         self._rough: dict[tuple[int, bool], Fit] = {}
@@ -76,7 +86,9 @@ class Fitter:
     def look_for(self, q: int) -> None:
         """Find the spectra that starts for ``q`` groups come from."""
         if q > self._looked_for:
-            self.spectra, self._looked_for = [own := non_backtracking(self.graph, q - 1, self.rng)], q
+            own = non_backtracking(self.graph, q - 1, self.rng)
+            self.spectra = [own]
+            self._looked_for = q
             if (self.degrees.uneven or self.graph.n < _SMALL) and (q > 2 or not len(own.ratios)):
                 self.spectra.append(bethe_hessian(self.graph, own.first, q - 1, self.rng))
 
@@ -86,6 +98,7 @@ class Fitter:
         return _CONVINCING + parameters * math.log(self.graph.n) / 2
 
     def _converge(self, state: TwoEqualGroups | Groups, learn: bool, most: int, warm: int = 0) -> tuple[bool, int]:
+        """Sweep, and after ``warm`` sweeps learn between them. Return whether all came to rest, and the sweeps."""
         side = self.side
         with progress_bar("belief propagation", most, "sweep") as bar:
             for iteration in range(1, most + 1):
@@ -114,8 +127,15 @@ class Fitter:
         return np.where(np.eye(q), *self.given or (math.nan, math.nan))
 
     def nothing(self, q: int, corrected: bool) -> Fit:
+        """The fit that finds no groups."""
         even = np.full(q, 1 / q)
-        return Fit(np.tile(even, (self.graph.n, 1)), even, self._given_affinity(q), even, corrected)
+        return Fit(
+            memberships=np.tile(even, (self.graph.n, 1)),
+            sizes=even,
+            affinity=self._given_affinity(q),
+            if_isolated=even,
+            corrected=corrected,
+        )
 
     def without_edges(self, q: int) -> Fit:
         """Each node has only its own side information."""
@@ -126,12 +146,14 @@ class Fitter:
 
     def _two_equal_state(self, corrected: bool) -> TwoEqualGroups:
         a, b = self.given or (0, 0)
-        self._observe(state := TwoEqualGroups(self.graph, corrected, (a - b) / (a + b or 1)))
+        state = TwoEqualGroups(self.graph, corrected, (a - b) / (a + b or 1))
+        self._observe(state)
         return state
 
     def _two_equal_fit(self, state: TwoEqualGroups, corrected: bool, converged: bool, iterations: int) -> Fit:
         degree = len(self.graph.neighbours) / self.graph.n if corrected else self.graph.poisson_degree
-        learnt, even = degree * (1 + state.correlation * np.array([[1, -1], [-1, 1]])), np.full(2, 0.5)
+        learnt = degree * (1 + state.correlation * np.array([[1, -1], [-1, 1]]))
+        even = np.full(2, 0.5)
         share = 0.5 if self.equal else (1 + float(state.beliefs.mean())) / 2
         return Fit(
             memberships=state.memberships(),
@@ -152,13 +174,15 @@ class Fitter:
         state.weights = np.zeros(self.graph.n)
         for _ in range(sweeps):
             state.sweep(synchronous=True)
-        return self._two_equal_fit(state, False, True, sweeps)
+        return self._two_equal_fit(state, corrected=False, converged=True, iterations=sweeps)
 
     def two_equal(self, corrected: bool) -> Fit:
         """From the second eigenvector, turned to agree with any side information."""
         if self.side:
             self.side.restart()
-        state, learn, informed = self._two_equal_state(corrected), self.given is None, self.side is not None
+        state = self._two_equal_state(corrected)
+        learn = self.given is None
+        informed = self.side is not None
         degree = self.graph.branching if corrected else sum(self.given or ()) / 2
         if not (learn or informed) and state.correlation**2 * degree <= 1:
             return self.nothing(2, corrected)
@@ -203,7 +227,8 @@ class Fitter:
         shown = max(2, self.side.kinds if self.side else 0, self.spectra[0].strong_groups)
         fewer = None
         for count in range(shown, q):
-            before, fewer = fewer, self.rough(count, corrected)
+            before = fewer
+            fewer = self.rough(count, corrected)
             if not fewer.detectable or (
                 before and fewer.evidence - self.price(count) < before.evidence - self.price(count - 1)
             ):
@@ -218,33 +243,38 @@ class Fitter:
         return self._rough[q, corrected]
 
     def full(self, q: int, corrected: bool, guesses: Iterable[np.ndarray] = ()) -> Fit:
+        """A fit to the end, from the ``guesses`` and from the rough fit, or without that from all starts."""
         known = self._rough.get((q, corrected))
         others = [known.memberships] if known and known.detectable else self._starts(q, corrected)
         return self.general(itertools.chain(guesses, others), q, corrected, self.max_iterations)
 
     def general(self, guesses: Iterable[np.ndarray], q: int, corrected: bool, most: int) -> Fit:
         """Give each guess a few sweeps, and go on with the likeliest."""
-        most, fixed = min(self.max_iterations, most), None if self.given is None else self._given_affinity(q)
-        evidence, state, converged, iterations, noise = -math.inf, None, True, 0, None
+        most = min(self.max_iterations, most)
+        fixed = None if self.given is None else self._given_affinity(q)
         self.look_for(q)
         ratios = self.spectra[0].ratios[: max(1, self.spectra[0].groups - 1)].tolist()
         # Groups that the spectrum does not show start just above the threshold, so that they get their chance.
         ratios += [_ABOVE_THRESHOLD / math.sqrt(max(1, self.spectra[0].first))] * q
+        state, evidence, noise = None, -math.inf, None
+        converged, iterations = True, 0
         for beliefs in guesses:
             if self.side:
                 self.side.restart()
-            self._observe(
-                trial := Groups(self.graph, corrected, starts.aligned(beliefs, self.side), fixed, self.equal, ratios)
-            )
+            beliefs = starts.aligned(beliefs, self.side)
+            trial = Groups(self.graph, corrected, beliefs, fixed=fixed, equal=self.equal, ratios=ratios)
+            self._observe(trial)
             outcome = self._converge(trial, True, min(TRIAL_SWEEPS, most), warm=2)
             if (own := trial.evidence()) > evidence:
-                evidence, state, (converged, iterations), noise = own, trial, outcome, self._noise
+                state, evidence, noise = trial, own, self._noise
+                converged, iterations = outcome
         if self.side:
             self.side.noise = noise
         # A start that has gained nothing by now would only wander.
         if state and not converged and iterations < most and (self.side or evidence > 0):
             converged, more = self._converge(state, True, most - iterations)
-            evidence, iterations = state.evidence(), iterations + more
+            evidence = state.evidence()
+            iterations += more
         if state is None or (
             self.side is None and evidence <= (_CONVINCING if self.groups_shown > 1 else self.price(2))
         ):

@@ -25,7 +25,9 @@ class HalfEdges(NamedTuple):
 
     @staticmethod
     def of(graph: SimpleGraph) -> "HalfEdges":
-        ends, rank = graph.edges.ravel(), np.empty(graph.n, np.int32)
+        """Edge e has the half-edges 2 e and 2 e + 1, so ``^ 1`` gives the other. Sorted by node, they are the slots."""
+        ends = graph.edges.ravel()
+        rank = np.empty(graph.n, np.int32)
         counts = np.bincount(ends, minlength=graph.n).astype(np.int32)
         rank[group_by(counts, int(counts.max()) + 1)[1]] = np.arange(graph.n)
         starts, half_edges = group_by(rank[ends], graph.n)
@@ -33,7 +35,14 @@ class HalfEdges(NamedTuple):
         slots[half_edges] = np.arange(len(ends))
         degrees = np.diff(starts).astype(float)
         neighbours = rank[ends[half_edges ^ 1]].view(np.uint32)
-        return HalfEdges(rank, starts, neighbours, slots[half_edges ^ 1], degrees, int(degrees.searchsorted(1)))
+        return HalfEdges(
+            rank=rank,
+            starts=starts,
+            neighbours=neighbours,
+            reverse=slots[half_edges ^ 1],
+            degrees=degrees,
+            isolated=int(degrees.searchsorted(1)),
+        )
 
     @property
     def n(self) -> int:

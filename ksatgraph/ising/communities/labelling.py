@@ -10,12 +10,12 @@ from ksatgraph._support.errors import InputError, refuse_unused, whole
 from ksatgraph.ising.block_model import MAX_GROUPS
 from ksatgraph.ising.channels import Channel, as_channel
 from ksatgraph.ising.communities.scoring import score
-from ksatgraph.ising.communities.side import ReportedLabels, Side
+from ksatgraph.ising.communities.side import ReportedLabels, SideInformation
 
-Labels = Mapping[Any, Hashable]
+LabelMap = Mapping[Any, Hashable]
 
 
-def group_names(side: Labels | np.ndarray | None) -> list[Hashable]:
+def group_names(side: LabelMap | np.ndarray | None) -> list[Hashable]:
     """The names that side labels give the groups, in order. Of one label, the other is its opposite."""
     if not isinstance(side, Mapping) or not side:
         return [] if side is None or isinstance(side, Mapping) else [0, 1]
@@ -48,12 +48,12 @@ def _noise_of(survey: Channel | str) -> float:
 
 
 def side_of(
-    side: Labels | np.ndarray | None,
+    side: LabelMap | np.ndarray | None,
     survey: Channel | str | None,
     names: list[Hashable],
     nodes: Sequence[Hashable],
     rank: np.ndarray,
-) -> Side | None:
+) -> SideInformation | None:
     """None if it says nothing."""
     if side is None:
         return None
@@ -61,8 +61,13 @@ def side_of(
         refuse_unused("on log-odds, which hold their own noise", survey=survey)
         odds = _by_position(np.asarray(side, float), len(nodes), "side")
         known = np.flatnonzero(odds)
-        return Side(rank[known], np.column_stack([expit(-odds[known]), expit(odds[known])])) if len(known) else None
-    labels, noise = _numbered(side, names, nodes), None if survey is None else _noise_of(survey)
+        return (
+            SideInformation(rank[known], np.column_stack([expit(-odds[known]), expit(odds[known])]))
+            if len(known)
+            else None
+        )
+    labels = _numbered(side, names, nodes)
+    noise = None if survey is None else _noise_of(survey)
     known = np.flatnonzero(labels >= 0)
     return (
         ReportedLabels(rank[known], labels[known], len(names), noise)
@@ -71,14 +76,14 @@ def side_of(
     )
 
 
-def _numbered(labels: Labels, names: Sequence[Hashable], nodes: Sequence[Hashable]) -> np.ndarray:
+def _numbered(labels: LabelMap, names: Sequence[Hashable], nodes: Sequence[Hashable]) -> np.ndarray:
     """The position of each node's label among the names, or -1."""
     number = {name: position for position, name in enumerate(names)}
     return np.fromiter((number[labels[node]] if node in labels else -1 for node in nodes), np.int64, len(nodes))
 
 
 def scored(
-    memberships: np.ndarray, nodes: Sequence[Hashable], truth: Labels | np.ndarray, named: list[Hashable]
+    memberships: np.ndarray, nodes: Sequence[Hashable], truth: LabelMap | np.ndarray, named: list[Hashable]
 ) -> tuple[float, list[Hashable]]:
     """The accuracy, and each group's true label. Groups that side information ``named`` must keep their names."""
     if isinstance(truth, Mapping):

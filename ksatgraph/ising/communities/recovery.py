@@ -11,17 +11,18 @@ import numpy as np
 from ksatgraph._support.errors import InputError, real, refuse_unused, whole
 from ksatgraph._support.files import FilePath
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
-from ksatgraph.graphs.files import write_table
-from ksatgraph.graphs.labels import nodes_beyond
+from ksatgraph.graphs.labelled_nodes import nodes_beyond
 from ksatgraph.graphs.simple import SimpleGraph
+from ksatgraph.graphs.writing import write_table
 from ksatgraph.ising.block_model import MAX_GROUPS
 from ksatgraph.ising.channels import Channel
 from ksatgraph.ising.communities.choice import with_best_number, with_groups
 from ksatgraph.ising.communities.fitting import Fit, Fitter
 from ksatgraph.ising.communities.half_edges import HalfEdges
-from ksatgraph.ising.communities.labelling import Labels, group_names, scored, side_of
+from ksatgraph.ising.communities.labelling import LabelMap, group_names, scored, side_of
 from ksatgraph.ising.communities.side import ReportedLabels
 
+# They take 4 GB, and learning keeps a copy.
 MAX_MESSAGE_ENTRIES = 1_000_000_000
 
 
@@ -57,6 +58,11 @@ class Recovery:
     memberships: np.ndarray = field(repr=False)
 
     @property
+    def success(self) -> bool:
+        """Whether the call did all that was asked: BP converged, even if it found that there are no groups."""
+        return self.converged
+
+    @property
     def posteriors(self) -> np.ndarray:
         """Of two groups, each node's probability of being in the second; of more, `memberships`."""
         return self.memberships[:, 1] if len(self.groups) == 2 else self.memberships
@@ -80,7 +86,8 @@ def _with_nodes(graph: SimpleGraph, isolated: list[Hashable]) -> SimpleGraph:
 
 def _mean_affinities(fit: Fit) -> tuple[float, float]:
     """Over the pairs within a group, and over those between groups."""
-    pairs, within = np.outer(fit.sizes, fit.sizes), np.eye(fit.q, dtype=bool)
+    pairs = np.outer(fit.sizes, fit.sizes)
+    within = np.eye(fit.q, dtype=bool)
     a, b = (float(np.average(fit.affinity[own], weights=pairs[own])) for own in (within, ~within))
     return a, b
 
@@ -124,9 +131,9 @@ def sbm_recover(
     *,
     groups: int | Literal["auto"] | None = None,
     equal_sizes: bool = False,
-    side: Labels | np.ndarray | None = None,
+    side: LabelMap | np.ndarray | None = None,
     survey: Channel | str | None = None,
-    truth: Labels | np.ndarray | None = None,
+    truth: LabelMap | np.ndarray | None = None,
     local: int | None = None,
     degree_corrected: bool | None = None,
     max_iterations: int | None = None,
@@ -162,7 +169,8 @@ def sbm_recover(
         local = whole("local", local, 1, 10**5)
         refuse_unused("on the local algorithm", iterations=max_iterations, **{"degree correction": degree_corrected})
     given = None if a is None or b is None else (real("a", a), real("b", b))
-    most, seed = whole("max_iterations", 1000 if max_iterations is None else max_iterations, 1), resolve_seed(seed)
+    most = whole("max_iterations", 1000 if max_iterations is None else max_iterations, 1)
+    seed = resolve_seed(seed)
 
     simple = SimpleGraph.from_networkx(graph)
     whole("the number of nodes", simple.n, 1)
@@ -177,7 +185,9 @@ def sbm_recover(
     unseen = nodes_beyond(simple, truth, "the truth") if isinstance(truth, Mapping) else []
     layout = HalfEdges.of(simple)
     observed = side_of(side, survey, names, simple.nodes, layout.rank)
-    fitter = Fitter(layout, observed, given, equal_sizes, most, generator(seed))
+    fitter = Fitter(
+        graph=layout, side=observed, given=given, equal=equal_sizes, max_iterations=most, rng=generator(seed)
+    )
     fit = _infer(fitter, sought, fewest, local, degree_corrected)
 
     # The nodes that only the truth names join once the inference is over.

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-_FIRST_NOISE, _NEWTON_STEPS = 0.2, 3
+# Learning starts from labels that are worth following, but that the graph can overrule.
+_FIRST_NOISE = 0.2
+# After each sweep. The beliefs move again anyway, so more steps would be wasted.
+_NEWTON_STEPS = 3
 
 
-class Side:
+class SideInformation:
     """``likelihoods[i, r]`` is the probability of what is known of ``nodes[i]`` if it is of group ``r``."""
 
     kinds = 2
@@ -30,7 +33,7 @@ class Side:
         """Forget what was learnt."""
 
 
-class ReportedLabels(Side):
+class ReportedLabels(SideInformation):
     """Each is one of ``kinds`` labels, and a share ``noise`` of them is wrong; that is learnt unless it is given.
 
     A wrong label is any other alike, and a group beyond the kinds reports any.
@@ -44,7 +47,8 @@ class ReportedLabels(Side):
         self.noise = _FIRST_NOISE if self.given is None else self.given
 
     def likelihoods(self, q: int) -> np.ndarray:
-        noise, table = self.noise or 0.0, np.full((self.kinds, q), 1 / self.kinds)
+        noise = self.noise or 0.0
+        table = np.full((self.kinds, q), 1 / self.kinds)
         table[:, : self.kinds] = np.where(np.eye(self.kinds), 1 - noise, noise / (self.kinds - 1))
         return table[self.labels]
 
@@ -59,11 +63,15 @@ class ReportedLabels(Side):
         cavity = memberships / self.likelihoods(memberships.shape[1])
         cavity /= cavity.sum(axis=1, keepdims=True)
         right, named = cavity[np.arange(len(cavity)), self.labels], cavity[:, : self.kinds].sum(axis=1)
-        slopes, noise, chance = (named - right) / (self.kinds - 1) - right, self.noise, 1 - 1 / self.kinds
+        # A label's likelihood is linear in the noise, with this slope.
+        slopes = (named - right) / (self.kinds - 1) - right
+        noise = self.noise
+        chance = 1 - 1 / self.kinds
         for _ in range(_NEWTON_STEPS):
             terms = slopes / (right + (1 - named) / self.kinds + noise * slopes)
             ends = np.array([1 / noise, -1 / (chance - noise)])
             step = (terms.sum() + ends.sum() / 2) / (terms @ terms + ends @ ends / 2)
             noise = float(np.clip(noise + step, noise / 2, (noise + chance) / 2))
-        moved, self.noise = abs(noise - self.noise) / 2, (noise + self.noise) / 2
+        moved = abs(noise - self.noise) / 2
+        self.noise = (noise + self.noise) / 2
         return moved

@@ -16,13 +16,27 @@ from ksatgraph._support.jit import int64, kernel
 from ksatgraph._support.simd import load_quad, splat_quad, store
 from ksatgraph.ising.communities.half_edges import HalfEdges
 
-_LANES, _MAX_STEPS, _LONGEST_STRIDE, _ROWS = 4, 400, 12, 2048
-_RESIDUAL, _ROUGH_RESIDUAL, _IMAGINARY = 0.02, 0.2, 0.05
+_LANES = 4
+# Bounds the time on a graph with nothing to show.
+_MAX_STEPS = 400
+# The most steps between two whitenings, each of which costs several steps.
+_LONGEST_STRIDE = 12
+# So many rows at a time go to double precision, so that the copy stays in the cache.
+_ROWS = 2048
+# The relative residuals at which a vector is started from, and at which it counts as a group. From trials.
+_RESIDUAL, _ROUGH_RESIDUAL = 0.02, 0.2
+# An eigenvalue is real if its imaginary part is below this share of it. From trials.
+_IMAGINARY = 0.05
+# With a smaller first eigenvalue the graph is little more than a forest, and has no bulk to stand out of.
+_LEAST_FIRST = 1.05
 # The iteration always goes on until a further group of this signal would show.
 _SOUGHT_SIGNAL = 1.5
 # The bulk of a finite graph reaches a signal of about 1 + n^(-1/3). A group is reported from this many times as far.
 _CLEAR_MARGIN = 4
-_START_MARGIN, _DENSE_NODES = 1.2, 120
+# The Bethe Hessian shows only that an eigenvalue is beyond the bulk, so it is taken as this far out. From trials.
+_START_MARGIN = 1.2
+# Up to here a dense solver is quick, and ARPACK could be asked for more vectors than there are.
+_DENSE_NODES = 120
 
 
 class Spectrum(NamedTuple):
@@ -44,8 +58,14 @@ class Spectrum(NamedTuple):
 
 @kernel
 def _advance(graph: HalfEdges, x: np.ndarray, y: np.ndarray, steps: int) -> None:
-    """Replace ``y`` by ``A x - (D - 1) y``, then ``x`` likewise from ``y``, and so on in turn."""
-    width, starts, neighbours = x.shape[1], graph.starts, graph.neighbours
+    """Replace ``y`` by ``A x - (D - 1) y``, then ``x`` likewise from ``y``, and so on in turn.
+
+    A node's row holds its entry of every vector, so one read of a neighbour serves `_LANES` of them. A new entry needs
+    only its own old one of ``y``, which is why it can be written in place.
+    """
+    width = x.shape[1]
+    starts = graph.starts
+    neighbours = graph.neighbours
     for _ in range(steps):
         for node in range(len(x)):
             excess = splat_quad(np.float32(1 - graph.degrees[node]))
@@ -73,14 +93,20 @@ def _whitening(gram: np.ndarray) -> np.ndarray:
 
 
 def _ritz_pairs(y: np.ndarray, x: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The eigenvalues within the block (x, y), whose image is (new, x), their combinations and their residuals."""
-    products, width = _products(y, x, new), x.shape[1]
+    """The eigenvalues within the block (x, y), whose image is (new, x), their combinations and their residuals.
+
+    This is Rayleigh and Ritz's method, from inner products alone. For such a pair the image of a unit vector is its
+    multiple plus a residual at right angles, so the image's length gives the residual.
+    """
+    products = _products(y, x, new)
+    width = x.shape[1]
 
     def part(one: int, other: int) -> np.ndarray:
         """Between two pairs of successive blocks, each named by its older one."""
         return np.sum([products[(one + i) * width :, (other + i) * width :][:width, :width] for i in (0, 1)], axis=0)
 
-    basis, image = _whitening(part(0, 0)), part(1, 1)
+    basis = _whitening(part(0, 0))
+    image = part(1, 1)
     values, mixes = np.linalg.eig(basis.T @ part(0, 1) @ basis)
     order = np.argsort(-np.abs(values) - 1e-3 * values.real)
     values, mixes = values[order], basis @ mixes[:, order]
@@ -94,7 +120,10 @@ def _steps_to_show(signal: float, n: int) -> float:
 
 
 def non_backtracking(graph: HalfEdges, wanted: int, rng: np.random.Generator) -> Spectrum:
-    """Iterate until ``wanted`` eigenvalues after the first have shown, or none that is missing could."""
+    """Iterate until ``wanted`` eigenvalues after the first have shown, or none that is missing could.
+
+    After each stride the block is made orthonormal again, or all its vectors would turn into the first.
+    """
     width = -(-(wanted + 2) // _LANES) * _LANES
     x, y = rng.random((graph.n, width), np.float32) - 0.5, np.zeros((graph.n, width), np.float32)
     x[:, 0] = graph.degrees
@@ -108,22 +137,23 @@ def non_backtracking(graph: HalfEdges, wanted: int, rng: np.random.Generator) ->
         whitening = _whitening(_products(x, y).reshape(2, width, 2, width).trace(axis1=0, axis2=2)).astype(np.float32)
         x, y = x @ whitening, y @ whitening
         if steps >= min(fewest, most):
-            _advance(graph, x, new := y.copy(), 1)
+            new = y.copy()
+            _advance(graph, x, new, 1)
             values, mixes, residuals = _ritz_pairs(y, x, new)
             first = abs(values[0])
             real = (np.abs(values.imag) < _IMAGINARY * np.abs(values)) & (np.abs(values) ** 2 > first)
             found = np.flatnonzero(real & (residuals < _RESIDUAL))
             if steps >= most or len(found) > wanted:
                 break
-    if first < 1.05 or not len(found):
-        return Spectrum(first, np.zeros(0), np.zeros((graph.n, 0)), 1)
+    if first < _LEAST_FIRST or not len(found):
+        return Spectrum(first=first, ratios=np.zeros(0), vectors=np.zeros((graph.n, 0)), groups=1)
     # Rounding can turn two equal eigenvalues into a conjugate pair, whose two parts span the same vectors.
     found = found[found > 0]
     vectors = new @ np.where(values.imag < 0, mixes.imag, mixes.real)[:, found]
     clear = (
         real & (residuals < _ROUGH_RESIDUAL) & (np.abs(values) ** 2 > first * (1 + _CLEAR_MARGIN * graph.n ** (-1 / 3)))
     )
-    return Spectrum(first, values.real[found] / first, vectors, 1 + int(clear[1:].sum()))
+    return Spectrum(first=first, ratios=values.real[found] / first, vectors=vectors, groups=1 + int(clear[1:].sum()))
 
 
 def bethe_hessian(graph: HalfEdges, first: float, wanted: int, rng: np.random.Generator) -> Spectrum:
@@ -138,7 +168,7 @@ def bethe_hessian(graph: HalfEdges, first: float, wanted: int, rng: np.random.Ge
         (np.ones(len(graph.neighbours)), graph.neighbours.view(np.int32), graph.starts), shape=(graph.n,) * 2
     )
     found: list[tuple[float, float, np.ndarray]] = []
-    for r in (math.sqrt(first), -math.sqrt(first)) if first >= 1.05 else ():
+    for r in (math.sqrt(first), -math.sqrt(first)) if first >= _LEAST_FIRST else ():
         hessian = sparse.diags_array(r * r - 1 + graph.degrees) - r * adjacency
         with contextlib.suppress(ArpackNoConvergence):
             values, vectors = (
@@ -152,4 +182,5 @@ def bethe_hessian(graph: HalfEdges, first: float, wanted: int, rng: np.random.Ge
             found += [(values[own], _START_MARGIN / r, vectors[:, own]) for own in outside]
     found = sorted(found, key=lambda entry: entry[0])[:wanted]
     vectors = np.array([vector for _, _, vector in found]).reshape(-1, graph.n).T
-    return Spectrum(first, np.array([ratio for _, ratio, _ in found]), vectors, 1 + len(found))
+    ratios = np.array([ratio for _, ratio, _ in found])
+    return Spectrum(first=first, ratios=ratios, vectors=vectors, groups=1 + len(found))

@@ -8,11 +8,15 @@ import numpy as np
 from ksatgraph.graphs.adjacency import row_of_entry
 from ksatgraph.graphs.simple import SimpleGraph
 from ksatgraph.ising.communities.half_edges import HalfEdges
-from ksatgraph.ising.communities.side import Side
+from ksatgraph.ising.communities.side import SideInformation
 from ksatgraph.ising.communities.spectral import non_backtracking
 
+# Of k-means. They keep its time apart from the graph's size, and BP mends a rough clustering.
 _CLUSTERED_NODES, _RESTARTS = 4000, 4
-_SURENESS, _LARGEST_ENTRY = 0.9, 2.5
+# How far a guess is believed; the rest lets BP overrule it. From trials.
+_SURENESS = 0.9
+# In standard deviations. Without a cut, a few nodes near hubs become a cluster of their own. From trials.
+_LARGEST_ENTRY = 2.5
 
 
 def _standard(columns: np.ndarray) -> np.ndarray:
@@ -39,7 +43,7 @@ def _softened(beliefs: np.ndarray) -> np.ndarray:
     return (1 - _SURENESS) / beliefs.shape[1] + _SURENESS * beliefs
 
 
-def aligned(beliefs: np.ndarray, side: Side | None) -> np.ndarray:
+def aligned(beliefs: np.ndarray, side: SideInformation | None) -> np.ndarray:
     """With the groups in the order that agrees best with the side information."""
     if side is None:
         return beliefs
@@ -75,7 +79,7 @@ def spectral_starts(
     return (_softened(np.eye(q)[_clustered(features, q, graph, rng)]) for features in choices)
 
 
-def side_start(graph: HalfEdges, side: Side, q: int) -> np.ndarray:
+def side_start(graph: HalfEdges, side: SideInformation, q: int) -> np.ndarray:
     """Each node's own side information."""
     beliefs = np.full((graph.n, q), 1 / q)
     beliefs[side.nodes] = side.beliefs(q)
@@ -89,7 +93,8 @@ def split_starts(
 
     Small groups that are lost in the whole graph's spectrum often show once the large ones are taken away.
     """
-    labels, owners = beliefs.argmax(axis=1), row_of_entry(graph.starts)
+    labels = beliefs.argmax(axis=1)
+    owners = row_of_entry(graph.starts)
     for group in np.unique(labels):
         inside = (labels[owners] == group) & (labels[graph.neighbours] == group)
         part = HalfEdges.of(SimpleGraph.of(range(graph.n), np.column_stack([owners[inside], graph.neighbours[inside]])))
