@@ -14,7 +14,8 @@ from scipy.optimize import nnls
 import ksatgraph as ks
 from ksatgraph._support.budget import Budget
 from ksatgraph.algorithms.residual import Residual, residual_of
-from ksatgraph.counting.elimination.annealing import STAGES, anneal, measure
+from ksatgraph.counting.elimination.annealing import STAGES, anneal
+from ksatgraph.counting.elimination.cores import measure
 from ksatgraph.counting.engines.branching import Branching
 from ksatgraph.counting.engines.elimination import Elimination
 

@@ -37,12 +37,15 @@ class Wanted(NamedTuple):
 
 
 class Candidates:
-    """Each engine is made when it is first considered. ``quick`` is for `search.Search`."""
+    """Each engine is made when it is first considered. ``quick`` is for `search.Ganak`."""
 
     def __init__(
         self, residual: Residual, budget: Budget, wanted: Wanted, quick: Callable[[Residual], Engine | None]
     ) -> None:
-        self.residual, self.budget, self.wanted, self._quick = residual, budget, wanted, quick
+        self.residual = residual
+        self.budget = budget
+        self.wanted = wanted
+        self._quick = quick
 
     def fits(self, most_variables: int, most_literals: int) -> bool:
         clauses = self.residual.clauses
@@ -50,8 +53,8 @@ class Candidates:
 
     @cached_property
     def elimination(self) -> Elimination:
-        exact, keep, _, times = self.wanted
-        return Elimination(self.residual, self.budget, exact=exact, keep=keep, times=times)
+        wanted = self.wanted
+        return Elimination(self.residual, self.budget, exact=wanted.exact, keep=wanted.keep, times=wanted.times)
 
     @cached_property
     def branching(self) -> Branching:
@@ -77,10 +80,10 @@ class Candidates:
             raise OutOfReach(f"out of reach: a circuit is compiled for up to {limits}")
         return Ddnnf(self.residual, self.budget, self.elimination.depths(), slacks, most_items)
 
-    def searcher(self) -> search.Search:
-        return search.Search(self.residual, self.budget, self._quick)
+    def searcher(self) -> search.Ganak:
+        return search.Ganak(self.residual, self.budget, self._quick)
 
-    def tried(self, engine: Ddnnf | d4.D4 | search.Search, seconds: float) -> Engine | None:
+    def tried(self, engine: Ddnnf | d4.D4 | search.Ganak, seconds: float) -> Engine | None:
         try:
             return engine if engine.attempt(seconds) else None
         except LimitError:
@@ -105,7 +108,7 @@ class Candidates:
         small = self.residual.clauses.m <= MAX_TRIED_CLAUSES
         return self.enumeration if small and self.enumeration.attempt(seconds, most_models) else None
 
-    def outside(self) -> d4.D4 | search.Search | None:
+    def outside(self) -> d4.D4 | search.Ganak | None:
         """Ganak counts faster than d4 as a rule, but gives no circuit."""
         reads_circuit = self.wanted.keep or self.wanted.times > 1
         if d4.can_run() and self.residual.shown is None and (reads_circuit or not search.is_installed()):

@@ -21,6 +21,7 @@ from ksatgraph.counting.engines.ddnnf import CircuitEngine, Ddnnf
 from ksatgraph.counting.engines.elimination import Elimination
 
 METHODS = ("auto", "elimination", "branching", "search", "ddnnf", "enumeration")
+# At several bytes an arc, the file is then some hundreds of megabytes.
 MAX_WRITTEN_ARCS = 50_000_000
 
 # A greedy plan that is this quick or this narrow is not compared with anything.
@@ -101,12 +102,15 @@ def _for_random(engines: Candidates, best: Priced) -> Engine:
 
 
 def _for_built(engines: Candidates) -> Engine:
-    elimination, allowed = engines.elimination, allowed_seconds(engines.budget)
+    """Trials from the shortest to the longest, since none can be priced. Elimination is what is left if all fail."""
+    elimination = engines.elimination
+    allowed = allowed_seconds(engines.budget)
     compiling = elimination.seconds * engines.wanted.times / 2
     if winner := engines.compiled(min(compiling, _OWN_TURN_SECONDS / 8)) or _refuted(engines, elimination.seconds):
         return winner
     elimination.improve(min(elimination.seconds / 20, CHILD_SECONDS), allowed)
-    price, hopeless = elimination.seconds, elimination.seconds > allowed
+    price = elimination.seconds
+    hopeless = elimination.seconds > allowed
     # Gates fix most variables of a circuit, so it may have few models where the first moment expects many.
     most_models = _LISTED_VALUES // engines.residual.clauses.n
     longest = (
@@ -169,7 +173,8 @@ def _foreseen_circuit(engines: Candidates, most_items: int) -> tuple[float, int]
     Measured circuits had 4 arcs for each operation of an elimination at d = 1.3, and 1 at d = 3. For each operation
     of branching they had 0.8 at d = 3, and 0.01 to 0.2 at higher densities.
     """
-    elimination, density = engines.elimination, engines.residual.density
+    elimination = engines.elimination
+    density = engines.residual.density
     elimination.improve(10 * _FIRST_ROUND_SECONDS, predicted_seconds(most_items, most_items, 0))
     if not engines.can_branch or density <= _SPARSE:
         return 3 * elimination.operations, ddnnf.FOLLOWING
@@ -201,6 +206,7 @@ def _engine(engines: Candidates, method: str) -> Engine:
         return engines.elimination
     if method == "branching":
         engine = _by_branching(engines)
+        # The result names the method that was asked for, also where an elimination or the compiler does the work.
         engine.name = method
         return engine
     if method == "ddnnf":

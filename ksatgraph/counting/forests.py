@@ -29,15 +29,26 @@ def tree_bp(
     >>> tree_bp(FactorGraph.from_clauses([[1, 2, 3], [-3, 4]])).count
     10
     """
-    formula, beta, assume = weighted(formula, weights).constraints, inverse_temperature(beta), list(assume)
-    rooted, values = root_forest(formula), values_of(formula.numbers_of_literals(assume), formula.n)
+    formula = weighted(formula, weights).constraints
+    beta = inverse_temperature(beta)
+    assume = list(assume)
+    rooted = root_forest(formula)
+    values = values_of(formula.numbers_of_literals(assume), formula.n)
     with np.errstate(divide="ignore"):
         log_weights = 0.0 if formula.weights is None else np.log(formula.weights)
     log_z, marginals = -math.inf, None
     if values is not None:
         log_z, marginals = forest_marginals(formula, rooted, fixed_log_weights(values) + log_weights, beta)
-    hard, satisfiable = beta == math.inf, log_z > -math.inf
+    hard = beta == math.inf
+    satisfiable = log_z > -math.inf
     exact &= hard and formula.question.is_whole
     models = count_models(formula, assume=assume, method="elimination") if exact else None
     by_variable = formula.by_variable(marginals) if marginals is not None and satisfiable else None
-    return Count(models, log_z, satisfiable if hard else None, "tree", by_variable, formula.count_type)
+    return Count(
+        count=models,
+        log_z=log_z,
+        satisfiable=satisfiable if hard else None,
+        method="tree",
+        marginals=by_variable,
+        type=formula.count_type,
+    )

@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 
 from ksatgraph._support.budget import Budget
-from ksatgraph._support.errors import whole
+from ksatgraph._support.errors import known_keywords, whole
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
 from ksatgraph.algorithms.residual import NOTHING_ASSUMED, over_all_variables, residual_of
 from ksatgraph.counting import queries
@@ -21,6 +21,8 @@ from ksatgraph.formula.factor_graph import ByNode, Literal
 from ksatgraph.formula.question import Question
 
 MAX_JOINT_VARIABLES = 12
+"""A joint law takes one count for each assignment of its variables."""
+
 USUAL_QUESTIONS = 60
 """`prepare` plans as hard as for this many runs, which made a hundred questions quickest at n = 200."""
 
@@ -31,6 +33,10 @@ def _logarithms(weights: np.ndarray) -> np.ndarray:
     return np.log(weights, out=np.full(weights.shape, -np.inf), where=weights > 0)
 
 
+def _checked_length(variables: Sequence[Hashable]) -> int:
+    return whole("the number of variables", len(variables), 0, MAX_JOINT_VARIABLES)
+
+
 class Prepared:
     """A formula with its plan or its circuit; see `prepare`.
 
@@ -39,7 +45,9 @@ class Prepared:
     """
 
     def __init__(self, query: Query, questions: float) -> None:
-        self.formula, self._query, self._questions = query.formula, query, questions
+        self.formula = query.formula
+        self._query = query
+        self._questions = questions
         self._assumed = self.formula.literals_of_numbers(query.assumed)
         weights = self.formula.weights
         self._logs = _logarithms(np.ones((self.formula.n, 2)) if weights is None else weights)
@@ -51,7 +59,7 @@ class Prepared:
         )
         self._log_soft = rest.log_factor - rest.free * math.log(2) if rest and soft else 0.0
         self._engines: dict[bool, Reusable | None] = {}
-        self._ready(False, query.budget)
+        self._ready(keep=False, budget=query.budget)
 
     def __repr__(self) -> str:
         return f"Prepared {self.formula}"
@@ -84,7 +92,8 @@ class Prepared:
         return engine.under(logs, self._query.beta == math.inf and question.is_whole, budget)
 
     def _afresh(self, assume: list[Literal], weights: Weights) -> dict[str, Any]:
-        query, budget = self._query, self._query.budget
+        query = self._query
+        budget = self._query.budget
         limits = {"timeout": budget.timeout, "memory": budget.requested_memory, "workers": budget.workers}
         return limits | {
             "assume": self._assumed + assume,
@@ -98,13 +107,20 @@ class Prepared:
     ) -> Count:
         """As `ksatgraph.count`."""
         assume = list(assume)
-        if (engine := self._engine(assume, weights, marginals)) is None:
+        if (engine := self._engine(assume, weights, keep=marginals)) is None:
             return queries.count(self.formula, exact=exact, marginals=marginals, **self._afresh(assume, weights))
         models, log_z, probabilities = queries.ask(engine, exact and engine.whole, marginals)
         by_variable = None if probabilities is None else self.formula.by_variable(probabilities)
         satisfiable = log_z > -math.inf and (True if self._query.beta == math.inf else None)
         kind = self.formula.count_type if weights is None else "wmc"
-        return Count(models, log_z + self._log_soft, satisfiable, engine.name, by_variable, kind)
+        return Count(
+            count=models,
+            log_z=log_z + self._log_soft,
+            satisfiable=satisfiable,
+            method=engine.name,
+            marginals=by_variable,
+            type=kind,
+        )
 
     def log_partition(self, *, assume: Iterable[Literal] = (), weights: Weights = None) -> float:
         """As `ksatgraph.log_partition`."""
@@ -121,7 +137,8 @@ class Prepared:
     ) -> np.ndarray:
         """As `ksatgraph.joint_marginals`."""
         self.formula.question.refuse(weights=False, projection=True)
-        assume, count = list(assume), whole("the number of variables", len(variables), 0, MAX_JOINT_VARIABLES)
+        assume = list(assume)
+        count = _checked_length(variables)
         cases = ([*assume, *zip(variables, signs, strict=True)] for signs in itertools.product((-1, 1), repeat=count))
         with self._query.budget.renewed().enclosing():
             logs = np.array([self.log_partition(assume=case, weights=weights) for case in cases])
@@ -134,14 +151,16 @@ class Prepared:
         self, samples: int = 1, *, seed: Seed = None, assume: Iterable[Literal] = (), weights: Weights = None
     ) -> Samples:
         """As `ksatgraph.sample`, though a seed gives other samples than there."""
-        assume, seed = list(assume), resolve_seed(seed)
-        if (engine := self._engine(assume, weights, True)) is None:
+        assume = list(assume)
+        seed = resolve_seed(seed)
+        if (engine := self._engine(assume, weights, keep=True)) is None:
             return queries.sample(self.formula, samples, seed=seed, **self._afresh(assume, weights))
         if (models := engine.sample(queries.checked_samples(samples, self.formula), generator(seed))) is None:
             raise no_models("samples", bool(assume or self._assumed))
-        return Samples(models, engine.name, seed, self.formula)
+        return Samples(values=models, method=engine.name, seed=seed, formula=self.formula)
 
 
+@known_keywords
 def prepare(formula: nx.Graph, **options: Unpack[Options]) -> Prepared:
     """Plan once, to ask many questions under changing assumptions and weights.
 
@@ -155,17 +174,18 @@ def prepare(formula: nx.Graph, **options: Unpack[Options]) -> Prepared:
     >>> prepared.marginals(weights={1: 0.9}).round(2).tolist()
     [0.9, 0.55, 0.95]
     """
-    return Prepared(Query(formula, True, **options), USUAL_QUESTIONS)
+    return Prepared(Query(formula, projection=True, **options), USUAL_QUESTIONS)
 
 
+@known_keywords
 def joint_marginals(formula: nx.Graph, variables: Sequence[Hashable], **options: Unpack[Options]) -> np.ndarray:
     """The joint law of a few variables, as an array with one axis each, where 0 is false and 1 is true.
 
     >>> joint_marginals(FactorGraph.from_clauses([[1, 2]]), [1, 2]).round(3).tolist()
     [[0.0, 0.333], [0.333, 0.333]]
     """
-    query = Query(formula, False, **options)
-    count = whole("the number of variables", len(variables), 0, MAX_JOINT_VARIABLES)
+    query = Query(formula, projection=False, **options)
+    count = _checked_length(variables)
     for name in variables:
         query.formula.position_of_variable(name)
     with query.budget.enclosing():

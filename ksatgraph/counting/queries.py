@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 
 from ksatgraph._support.budget import Budget
-from ksatgraph._support.errors import InputError, inverse_temperature, whole
+from ksatgraph._support.errors import InputError, inverse_temperature, known_keywords, whole
 from ksatgraph._support.files import FilePath, check_writable, writing
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
 from ksatgraph.algorithms.residual import NOTHING_ASSUMED, residual_of
@@ -48,8 +48,8 @@ class Query:
     def __init__(
         self,
         graph: nx.Graph,
-        projection: bool,
         *,
+        projection: bool,
         assume: Iterable[Literal] = _NOTHING,
         weights: Mapping[Literal, float] | None = None,
         beta: float | None = None,
@@ -58,7 +58,8 @@ class Query:
         memory: float | str | None = None,
         workers: int | None = None,
     ) -> None:
-        self.beta, self.method = inverse_temperature(beta), method
+        self.beta = inverse_temperature(beta)
+        self.method = method
         self.formula = weighted(graph, weights, projection=projection and self.beta == math.inf)
         check_method(method, self.beta)
         self.budget = Budget(timeout, memory, workers)
@@ -74,6 +75,7 @@ class Count:
     """The answer of `count`. ``count`` and ``marginals`` are None unless asked for and defined.
 
     ``type`` is the formula's `FactorGraph.count_type`. With weights, ``satisfiable`` says whether Z is positive.
+    ``method`` is the one that was asked for, or with "auto" the one that was chosen.
     """
 
     count: int | None = field(repr=False)
@@ -94,6 +96,7 @@ def ask(engine: Engine, exact: bool, marginals: bool) -> tuple[int | None, float
     return None, log_z, probabilities if log_z > -math.inf else None
 
 
+@known_keywords
 def count(
     formula: nx.Graph,
     *,
@@ -117,22 +120,38 @@ def count(
         if options.get("method", "auto") not in ("auto", "ddnnf"):
             raise InputError("only the ddnnf engine writes a circuit")
         options["method"] = "ddnnf"
-    query = Query(formula, not marginals and nnf is None, **options)
-    formula, hard = query.formula, query.beta == math.inf
+    query = Query(formula, projection=not marginals and nnf is None, **options)
+    formula = query.formula
+    hard = query.beta == math.inf
     exact &= hard and formula.question.is_whole
     residual = residual_of(formula, query.assumed, query.beta)
     engine = None if nnf is None else _write_circuit(query, nnf)
     if residual is None:
         method = "elimination" if query.method == "auto" else query.method
-        return Count(0 if exact else None, -math.inf, False, method, None, formula.count_type)
-    engine = engine or choose_engine(residual, query.method, query.budget, Wanted(exact, marginals))
+        return Count(
+            count=0 if exact else None,
+            log_z=-math.inf,
+            satisfiable=False,
+            method=method,
+            marginals=None,
+            type=formula.count_type,
+        )
+    engine = engine or choose_engine(residual, query.method, query.budget, Wanted(exact=exact, keep=marginals))
     models, log_z, probabilities = ask(engine, exact, marginals)
     if models is None:
         log_z += residual.log_factor
     else:
-        log_z = log_of_count(models := models << residual.free)
+        models <<= residual.free
+        log_z = log_of_count(models)
     by_variable = None if probabilities is None else formula.by_variable(residual.lift_marginals(probabilities))
-    return Count(models, log_z, log_z > -math.inf if hard else None, engine.name, by_variable, formula.count_type)
+    return Count(
+        count=models,
+        log_z=log_z,
+        satisfiable=log_z > -math.inf if hard else None,
+        method=engine.name,
+        marginals=by_variable,
+        type=formula.count_type,
+    )
 
 
 def _write_circuit(query: Query, path: FilePath) -> Engine | None:
@@ -149,6 +168,7 @@ def _write_circuit(query: Query, path: FilePath) -> Engine | None:
     return engine if formula.weights is None else None
 
 
+@known_keywords
 def count_models(formula: nx.Graph, **options: Unpack[Options]) -> int:
     """The exact number of satisfying assignments. Variables in no clause count too.
 
@@ -161,11 +181,13 @@ def count_models(formula: nx.Graph, **options: Unpack[Options]) -> int:
     return count(formula, **options).count or 0
 
 
+@known_keywords
 def log_partition(formula: nx.Graph, **options: Unpack[Options]) -> float:
     """The natural logarithm of Z, or of Z_beta (2.28); ``-inf`` if there is no model."""
     return count(formula, exact=False, **options).log_z
 
 
+@known_keywords
 def marginals(formula: nx.Graph, **options: Unpack[Options]) -> ByNode:
     """Each variable's probability of being true: an array if they are ``1, ..., n``, else a dict by name.
 
@@ -196,6 +218,7 @@ def checked_samples(samples: int, formula: FactorGraph) -> int:
     return whole("samples", samples, 1, MAX_SAMPLED_VALUES // max(1, formula.n))
 
 
+@known_keywords
 def sample(formula: nx.Graph, samples: int = 1, *, seed: Seed = None, **options: Unpack[Options]) -> Samples:
     """Independent models: uniform, or by their weights, or with ``beta`` of the Gibbs law.
 
@@ -204,20 +227,25 @@ def sample(formula: nx.Graph, samples: int = 1, *, seed: Seed = None, **options:
     >>> sample(FactorGraph.from_clauses([[1], [-1, -2]]), 2, seed=0).models
     [[1, -2], [1, -2]]
     """
-    query, seed = Query(formula, False, **options), resolve_seed(seed)
-    samples, rng = checked_samples(samples, query.formula), generator(seed)
+    query = Query(formula, projection=False, **options)
+    seed = resolve_seed(seed)
+    samples = checked_samples(samples, query.formula)
+    rng = generator(seed)
     if (residual := residual_of(query.formula, query.assumed, query.beta)) is not None:
         engine = choose_engine(residual, query.method, query.budget, Wanted(keep=True, repeatable=True))
         if (models := engine.sample(samples, rng)) is not None:
-            return Samples(residual.lift_models(models, rng), engine.name, seed, query.formula)
+            return Samples(
+                values=residual.lift_models(models, rng), method=engine.name, seed=seed, formula=query.formula
+            )
     raise no_models("samples", len(query.assumed) > 0)
 
 
+@known_keywords
 def plan(formula: nx.Graph, *, exact: bool = True, marginals: bool = False, **options: Unpack[Options]) -> Plan:
     """What `count` would cost by elimination or by branching, whichever is cheaper, without running it."""
     if options.get("method", "auto") not in ("auto", "elimination", "branching"):
         raise InputError("only elimination and branching have a plan; the other engines' time cannot be predicted")
-    query = Query(formula, False, **options)
+    query = Query(formula, projection=False, **options)
     if (residual := residual_of(query.formula, query.assumed, query.beta)) is None:
         return Plan(width=0, operations=0, memory=0, seconds=0)
-    return plan_of(residual, query.method, query.budget, Wanted(exact and residual.whole, marginals))
+    return plan_of(residual, query.method, query.budget, Wanted(exact=exact and residual.whole, keep=marginals))

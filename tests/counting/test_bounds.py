@@ -113,10 +113,16 @@ def test_the_truth_lies_inside_on_stored_formulas(inputs, folder):
 @pytest.mark.parametrize("beta", [None, 1.0])
 def test_a_timeout_before_the_core_is_laid_out_gives_the_trivial_bounds(monkeypatch, beta):
     release = threading.Event()
-    monkeypatch.setattr("ksatgraph.counting.bounds.bracket._WATCHED_LITERALS", 0)
+    monkeypatch.setattr("ksatgraph.counting.bounds.narrowing._WATCHED_LITERALS", 0)
     monkeypatch.setattr(Enclosure, "__init__", lambda *arguments: release.wait() and None)
     formula = ks.random_formula(12, 3, seed=1)
     result = ks.bracket(formula, timeout=0.05, beta=beta, variables=[1])
     release.set()
     assert (result.stopped, result.marginals, result.upper) == ("time", {1: (0, 1)}, pytest.approx(12 * math.log(2)))
     assert result.lower < ks.log_partition(formula, beta=beta)
+
+
+def test_a_bracket_is_a_success_only_within_its_tolerance():
+    formula = ks.random_formula(12, 3, seed=1)
+    assert ks.bracket(formula).success
+    assert not ks.bracket(formula, max_work=0).success

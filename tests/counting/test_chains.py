@@ -11,11 +11,12 @@ from scipy import stats
 
 import ksatgraph as ks
 from ksatgraph.algorithms.residual import NOTHING_ASSUMED, residual_of
-from ksatgraph.counting.chains import block, layout, sweeps
+from ksatgraph.counting.chains import block, layout
 from ksatgraph.counting.chains.coins import BYTES, LANES, coin_table
 from ksatgraph.counting.chains.judging import judge, lower_bound
 from ksatgraph.counting.chains.population import Population, unpacked
-from ksatgraph.counting.chains.schedule import Schedule
+from ksatgraph.counting.chains.schedule import Cooling
+from ksatgraph.counting.chains.violations import violated
 from tests import oracles
 
 QUICK = {"tolerance": 1e-2, "seed": 1, "workers": 1}
@@ -25,7 +26,7 @@ WIDE = [[1, -2, 3, 4, -5], [-1, 2], [2, 3, -4], [-3, 5], [1, 4], [-1, -2, -3, -4
 def fresh_block(formula, beta=math.inf, seed=0):
     residual = residual_of(formula, NOTHING_ASSUMED, beta)
     return residual, block.Block(
-        block.Machine(layout.arrange(residual), beta, 1, lambda: None), np.random.default_rng(seed)
+        block.ChainSetup(layout.arrange(residual), beta, 1, lambda: None), np.random.default_rng(seed)
     )
 
 
@@ -52,7 +53,7 @@ def test_violated_clauses_are_counted_as_one_by_one(seed, n, density, parts):
     formula = ks.FactorGraph.from_clauses(oracles.mixed_formula(rng, n, density).to_clauses() + wide, n)
     residual, own = fresh_block(formula, 1.0, seed)
     own.hold(1)
-    found = sum(sweeps.violated(own.layout, own.state, parts, part) for part in range(parts))
+    found = sum(violated(own.layout, own.state, parts, part) for part in range(parts))
     assert found.tolist() == violations(residual.clauses.as_lists(), rows_of(own)).tolist()
 
 
@@ -96,7 +97,7 @@ def test_a_sweep_has_the_transition_matrix_of_its_rule_which_keeps_the_gibbs_law
 @pytest.mark.parametrize("beta", [math.inf, 2.0, 50.0])
 def test_the_weights_have_mean_z_after_the_fewest_sweeps(beta):
     formula = oracles.with_random_weights(ks.random_formula(10, 10, seed=3), np.random.default_rng(0))
-    (residual, own), steps = fresh_block(formula, beta), Schedule.first(beta).down_and_up(1)
+    (residual, own), steps = fresh_block(formula, beta), Cooling.first(beta).down_and_up(1)
     blocks = (block.Block(own.machine, np.random.default_rng(seed)) for seed in range(600))
     log_z = ks.log_partition(formula, beta=beta) - residual.log_factor
     means = [np.exp(one.down_and_up(*steps).down - log_z).mean() for one in blocks]
@@ -253,3 +254,10 @@ def test_bad_options_are_refused(options):
 def test_a_projection_is_refused():
     with pytest.raises(ks.InputError, match="projection"):
         ks.estimate(ks.random_formula(9, 1, seed=1).with_projection([1]))
+
+
+def test_an_estimate_is_a_success_only_if_it_converged_within_its_tolerance():
+    formula = ks.FactorGraph.from_clauses([[1, 2], [2, 3], [-1, -3]])
+    assert ks.estimate(formula, tolerance=1e-2, seed=1).success
+    short = ks.estimate(formula, tolerance=0, max_sweeps=100, seed=1)
+    assert short.converged and not short.success

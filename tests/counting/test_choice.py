@@ -61,7 +61,7 @@ def test_what_our_compiler_does_not_finish_goes_to_ganak_or_for_marginals_to_d4(
     monkeypatch.setattr(choice, "_OWN_TURN_SECONDS", 0)
     monkeypatch.setattr(Candidates, "listed", lambda *_: None)
     residual = residual_of(gate_formula(10, 300))
-    assert isinstance(choose_engine(residual, "auto", Budget(), Wanted(exact=True)), search.Search)
+    assert isinstance(choose_engine(residual, "auto", Budget(), Wanted(exact=True)), search.Ganak)
     assert isinstance(choose_engine(residual, "auto", Budget(), Wanted(keep=True)), d4.D4)
 
 
@@ -82,3 +82,8 @@ def test_bounds_and_experiments_take_an_engine_only_within_their_limits():
 def test_the_plan_is_of_the_engine_that_would_run():
     assert [ks.plan(random(*size)).method for size in [(600, 1.3), (90, 6)]] == ["elimination", "branching"]
     assert ks.plan(random(60, 6), method="elimination").seconds > 30 * ks.plan(random(60, 6)).seconds
+
+
+def test_a_plan_that_was_given_up_is_no_success():
+    assert ks.plan(random(50, 1.3)).success
+    assert not ks.plan(random(5000, 1.3), method="elimination").success

@@ -12,7 +12,7 @@ from ksatgraph._support.budget import Budget
 from ksatgraph.counting.elimination import contraction, tiles
 from ksatgraph.counting.elimination.executor import Executor
 from ksatgraph.counting.elimination.network import Network
-from ksatgraph.counting.elimination.planner import Effort, make_schedule
+from ksatgraph.counting.elimination.planner import PlanningEffort, make_schedule
 from ksatgraph.counting.elimination.workspace import FLOATS, LOGARITHMS, RESIDUES, STATE, STEP, Arithmetic, Workspace
 from ksatgraph.counting.engines import search
 from ksatgraph.counting.engines.base import ignore
@@ -79,10 +79,10 @@ def by_einsum(network, tree):
 def test_one_schedule_runs_any_network_of_its_shape_as_einsum_does(seed, memory):
     rng, budget = np.random.default_rng(seed), Budget(memory=memory)
     network = random_network(rng, 30, 15 + 5 * seed)
-    draft = make_schedule(network, Effort(keep=True, longest_round=0), budget)
+    draft = make_schedule(network, PlanningEffort(keep=True, longest_round=0), budget)
     before = draft.cost
-    executor = Executor(schedule := make_schedule(network, Effort(keep=True), budget, draft))
-    whole_tree = make_schedule(network, Effort(), Budget()).tree
+    executor = Executor(schedule := make_schedule(network, PlanningEffort(keep=True), budget, draft))
+    whole_tree = make_schedule(network, PlanningEffort(), Budget()).tree
     for _ in range(2):
         network = network._replace(fields=rng.normal(size=(30, 2)))
         z, (log_z, marginals) = by_einsum(network, whole_tree), executor.marginals(network, budget, ignore)

@@ -142,3 +142,23 @@ def test_the_type_of_a_result_follows_the_names_alone():
     assert ks.marginals(ks.assign(formula, [])).tolist() == ks.marginals(formula).tolist()
     assert ks.marginals(ks.assign(formula, [-3])).tolist() == pytest.approx([2 / 3, 2 / 3])
     assert ks.marginals(ks.assign(formula, [2])) == {1: 0.5, 3: 0.5}
+
+
+@pytest.mark.parametrize("name", ["count", "log_partition", "marginals", "joint_marginals", "sample"])
+def test_a_wrong_keyword_to_a_prepared_formula_names_the_method(name):
+    prepared = ks.prepare(ks.FactorGraph.from_clauses([[1, 2]]))
+    with pytest.raises(TypeError, match=rf"^Prepared\.{name}\(\) .* 'asume'"):
+        getattr(prepared, name)(asume=[1])
+
+
+@pytest.mark.parametrize(
+    "name", ["count", "count_models", "log_partition", "marginals", "joint_marginals", "sample", "plan", "prepare"]
+)
+def test_a_wrong_keyword_names_the_function(name):
+    with pytest.raises(TypeError, match=rf"^{name}\(\) .* 'asume'"):
+        getattr(ks, name)(ks.FactorGraph.from_clauses([[1, 2]]), asume=[1])
+
+
+def test_count_models_refuses_a_keyword_of_count_that_would_leave_it_no_integer():
+    with pytest.raises(TypeError, match=r"^count_models\(\) .* 'exact'"):
+        ks.count_models(ks.FactorGraph.from_clauses([[1, 2]]), exact=False)

@@ -8,10 +8,13 @@ import numpy as np
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.threads import thread_map
 from ksatgraph.algorithms.residual import Residual
-from ksatgraph.counting.bounds.core import ROUNDING, peel
+from ksatgraph.counting.bounds.core import peel
+from ksatgraph.counting.bounds.peeling import ROUNDING
 from ksatgraph.counting.bounds.unfolding import new_workspace, tighten
 
+# A call ends after some 70 ms and one term after about a second, so that the budget is checked in time.
 _WORK_PER_CALL, _MOST_WORK = 2_000_000, 30_000_000
+# Terms differ widely in their work, and more batches even that out.
 _BATCHES_PER_WORKER = 16
 
 
@@ -72,5 +75,6 @@ class Enclosure:
         while len(clauses):
             self.budget.check()
             done, work = tighten(self.core, self._spaces.own, clauses, self.bounds, threshold, max_work, _WORK_PER_CALL)
-            clauses, total = clauses[done:], total + work
+            clauses = clauses[done:]
+            total += work
         return total

@@ -40,7 +40,9 @@ def _join(stack: Any, start: int, end: int, width: int, parents: Any, count: int
         first = _root(parents, int64(stack[start] >> 1))
         for place in range(1, width):
             other = _root(parents, int64(stack[start + place] >> 1))
-            parents[max(first, other)], count, first = min(first, other), count - (other != first), min(first, other)
+            parents[max(first, other)] = min(first, other)
+            count -= other != first
+            first = min(first, other)
         start += width + 1
     return count
 
@@ -54,14 +56,21 @@ def _deal(stack: Any, start: int, end: int, width: int, parts: Components, writi
             stack[parts.frames[root] + HEADER + width] += 1
             for place in range(width + 1):
                 stack[parts.entries[root] + place] = stack[start + place]
-        parts.widest[root], parts.entries[root], start = width, parts.entries[root] + width + 1, start + width + 1
+        parts.widest[root] = width
+        parts.entries[root] += width + 1
+        start += width + 1
     return writing
 
 
 @helper
 def split(stack: Any, frame: int, at: int, parts: Components) -> int:
-    """Write the components' frames from ``at`` on, and return where they end. A connected frame is not copied."""
-    (first, last), parents = span(stack, frame, VARIABLES), raw(parts.parents)
+    """Write the components' frames from ``at`` on, and return where they end. A connected frame is not copied.
+
+    Union-find joins the variables of each clause. A first pass over the clauses sizes each component's frame, and a
+    second fills it. Clauses come in order of width, so they arrive sorted.
+    """
+    first, last = span(stack, frame, VARIABLES)
+    parents = raw(parts.parents)
     for position in range(first, last):
         parents[stack[position]] = stack[position]
     if _join(stack, frame, parents, last - first) <= 1:
@@ -80,9 +89,14 @@ def split(stack: Any, frame: int, at: int, parts: Components) -> int:
             for entry in range(HEADER, clauses):
                 stack[at + entry] = 0
             variables = clauses + parts.entries[variable]
-            stack[at + WIDEST], stack[at + CLAUSES], stack[at + VARIABLES] = parts.widest[variable], clauses, variables
-            stack[at + DECIDED], stack[at + END] = variables, variables + parts.members[variable]
-            parts.frames[variable], parts.entries[variable], at = at, at + clauses, at + stack[at + END]
+            stack[at + WIDEST] = parts.widest[variable]
+            stack[at + CLAUSES] = clauses
+            stack[at + VARIABLES] = variables
+            stack[at + DECIDED] = variables
+            stack[at + END] = variables + parts.members[variable]
+            parts.frames[variable] = at
+            parts.entries[variable] = at + clauses
+            at += stack[at + END]
         own = parts.frames[parents[variable]]
         stack[own + stack[own + DECIDED]] = variable
         stack[own + DECIDED] += 1
@@ -97,7 +111,9 @@ def _split_root(stack: np.ndarray, parts: Components) -> int:
 
 def frames_of_components(frame: np.ndarray, n: int) -> list[np.ndarray]:
     stack = np.concatenate([frame, np.empty(GROWTH * len(frame), np.int32)])
-    at, end, frames = len(frame), _split_root(stack, new_components(n)), []
+    at = len(frame)
+    end = _split_root(stack, new_components(n))
+    frames = []
     while at < end:
         frames.append(stack[at : at + stack[at + END]].copy())
         at += len(frames[-1])

@@ -46,13 +46,17 @@ def root_frame(n: int, starts: np.ndarray, literals: np.ndarray) -> np.ndarray:
     for clause in range(len(starts) - 1):
         widest = max(widest, starts[clause + 1] - starts[clause])
     at = HEADER + widest + 1
-    frame, cursors = np.zeros(at + len(literals) + len(starts) - 1 + n, np.int32), np.empty(widest + 1, np.int64)
-    frame[WIDEST], frame[CLAUSES], frame[VARIABLES] = widest, at, len(frame) - n
+    frame = np.zeros(at + len(literals) + len(starts) - 1 + n, np.int32)
+    cursors = np.empty(widest + 1, np.int64)
+    frame[WIDEST] = widest
+    frame[CLAUSES] = at
+    frame[VARIABLES] = len(frame) - n
     frame[DECIDED] = frame[END] = len(frame)
     for clause in range(len(starts) - 1):
         frame[HEADER + starts[clause + 1] - starts[clause]] += 1
     for width in range(widest + 1):
-        cursors[width], at = at, at + frame[HEADER + width] * (width + 1)
+        cursors[width] = at
+        at += frame[HEADER + width] * (width + 1)
     for clause in range(len(starts) - 1):
         width = starts[clause + 1] - starts[clause]
         for place in range(width):
@@ -113,7 +117,8 @@ def _measure(stack: Any, start: int, end: int, width: int, state: Any, clause: i
             total += marks[stack[start + place]]
         widths[clause] = total = total if total < TRUE else 0
         counts[total] += 1
-        start, clause = start + width + 1, clause + 1
+        start += width + 1
+        clause += 1
     return clause
 
 
@@ -130,7 +135,8 @@ def _copy(stack: Any, start: int, end: int, width: int, state: Any, clause: int)
             occurs[literal >> 1] |= new_width
             at += marks[literal] & UNSET
         stack[at] = stack[start + width]
-        start, clause = start + width + 1, clause + 1
+        start += width + 1
+        clause += 1
     return clause
 
 
@@ -138,14 +144,13 @@ def _copy(stack: Any, start: int, end: int, width: int, state: Any, clause: int)
 def restrict(stack: Any, frame: int, child: int, scratch: Marks) -> None:
     """Write at ``child`` what is left of a frame under the marks, which must leave no clause empty.
 
-    The child is no longer than the frame.
+    The child is no longer than the frame. It is a counting sort: one pass finds each clause's new width, which fixes
+    where each width begins, and a second copies the clauses there.
     """
-    marks, widths, cursors, occurs = (
-        raw(scratch.literals),
-        raw(scratch.widths),
-        raw(scratch.cursors),
-        raw(scratch.occurs),
-    )
+    marks = raw(scratch.literals)
+    widths = raw(scratch.widths)
+    cursors = raw(scratch.cursors)
+    occurs = raw(scratch.occurs)
     widest = int64(stack[frame + WIDEST])
     for width in range(widest + 1):
         cursors[width] = 0
@@ -153,10 +158,13 @@ def restrict(stack: Any, frame: int, child: int, scratch: Marks) -> None:
     while widest and not cursors[widest]:
         widest -= 1
     at = child + HEADER + widest + 1
-    stack[child + WIDEST], stack[child + CLAUSES], stack[child + HEADER] = widest, at - child, 0
+    stack[child + WIDEST] = widest
+    stack[child + CLAUSES] = at - child
+    stack[child + HEADER] = 0
     for width in range(1, widest + 1):
         count = stack[child + HEADER + width] = cursors[width]
-        cursors[width], at = at, at + count * (width + 1)
+        cursors[width] = at
+        at += count * (width + 1)
     cursors[0] = at
     _copy(stack, frame, (marks, widths, cursors, occurs), int64(0))
     stack[child + VARIABLES] = at - child
@@ -167,8 +175,11 @@ def restrict(stack: Any, frame: int, child: int, scratch: Marks) -> None:
     for position in range(*span(stack, frame, VARIABLES)):
         variable = stack[position]
         mark = marks[2 * variable]
-        stays, occurs[variable] = (occurs[variable] != 0) & (mark == UNSET), 0
+        stays = (occurs[variable] != 0) & (mark == UNSET)
+        occurs[variable] = 0
         stack[back - 1] = ~variable if mark == UNSET else 2 * variable + (mark == FALSE)
         stack[at if stays else child + HEADER] = variable
-        at, back = at + stays, back - (not stays)
-    stack[child + DECIDED], stack[child + HEADER] = at - child, 0
+        at += stays
+        back -= not stays
+    stack[child + DECIDED] = at - child
+    stack[child + HEADER] = 0

@@ -74,13 +74,15 @@ def _connect(stack: Any, start: int, end: int, width: int, state: Any, words: in
 @inlined
 def _remove(neighbours: Any, keys: Any, words: int, variable: int, join: int) -> None:
     """Take a variable out of the graph. With ``join`` -1, its neighbours become a clique; with 0, not."""
-    own, bit = words * variable, 1 << (variable & 63)
+    own = words * variable
+    bit = 1 << (variable & 63)
     neighbours[own + (variable >> 6)] ^= bit
     keys[variable] = _GONE
     for word in range(words):
         rest = neighbours[own + word]
         while rest:
-            other, rest = 64 * word + lowest_bit(rest), rest & (rest - 1)
+            other = 64 * word + lowest_bit(rest)
+            rest &= rest - 1
             degree = -1
             for part in range(words):
                 merged = neighbours[words * other + part] | neighbours[own + part] & join
@@ -91,6 +93,11 @@ def _remove(neighbours: Any, keys: Any, words: int, variable: int, join: int) ->
 
 @inlined
 def _order(order: Order, n: int, words: int, most: int) -> bool:
+    """Take the variable of least degree and join its neighbours, until none is left or the tables pass ``most``.
+
+    The least key is a vector minimum over 64 at a time, so no heap is needed. A lane is the variable of greatest
+    degree at its moment, and leaves without joining anything.
+    """
     neighbours, keys, sequence, turns = raw(order.neighbours), raw(order.keys), raw(order.sequence), raw(order.turns)
     for variable in range(64 * words):
         keys[variable] = _GONE
@@ -99,7 +106,9 @@ def _order(order: Order, n: int, words: int, most: int) -> bool:
         for word in range(words):
             degree += popcount(neighbours[words * variable + word])
         keys[variable] = degree << 8 | variable
-    entries, lanes, turn = 0, 0, LANE_VARIABLES
+    entries = 0
+    lanes = 0
+    turn = LANE_VARIABLES
     for left in range(n, 0, -1):
         key = int64(_GONE)
         for word in range(words):
@@ -110,15 +119,20 @@ def _order(order: Order, n: int, words: int, most: int) -> bool:
                 key = max(key, int64(keys[variable]) + 1 & _GONE)
             variable = key - 1 & 255
             _remove(neighbours, keys, words, variable, int64(0))
-            sequence[lanes], turns[variable], lanes = variable, LANE_TURN, lanes + 1
+            sequence[lanes] = variable
+            turns[variable] = LANE_TURN
+            lanes = lanes + 1
         else:
-            size, variable = 1 << min(key >> 8, 40), key & 255
+            size = 1 << min(key >> 8, 40)
+            variable = key & 255
             entries += size
             # The tables that sum out this one's variables add about as much again.
             if entries + size > most:
                 return False
             _remove(neighbours, keys, words, variable, int64(-1))
-            sequence[turn], turns[variable], turn = variable, turn, turn + 1
+            sequence[turn] = variable
+            turns[variable] = turn
+            turn += 1
     return True
 
 
@@ -126,7 +140,9 @@ def _order(order: Order, n: int, words: int, most: int) -> bool:
 def make_order(stack: Any, frame: int, order: Order, most: int) -> bool:
     """Order a frame's variables. Say whether its tables have at most ``most`` octets in all."""
     first, last = span(stack, frame, VARIABLES)
-    n, positions, neighbours = last - first, raw(order.positions), raw(order.neighbours)
+    n = last - first
+    positions = raw(order.positions)
+    neighbours = raw(order.neighbours)
     if n > MAX_VARIABLES:
         return False
     words = words_for(n)

@@ -32,7 +32,7 @@ _TRUE_AT = np.array([sum(1 << bit for bit in range(64) if bit >> place & 1) for 
 )
 
 
-class Steps(NamedTuple):
+class LeafSteps(NamedTuple):
     """``tables`` and ``clauses`` have the first member of each turn's bucket; ``links`` has a clause's place in the
     stack, its width and the next clause. ``places`` gives each variable of the bag at hand its bit."""
 
@@ -44,10 +44,10 @@ class Steps(NamedTuple):
     places: np.ndarray
 
 
-def new_steps(clauses: int, entries: int) -> Steps:
+def new_steps(clauses: int, entries: int) -> LeafSteps:
     steps = np.zeros(2 * MAX_VARIABLES + 2, STEP)
     steps[0]["size"] = 1
-    return Steps(
+    return LeafSteps(
         steps=steps,
         allowed=np.empty(entries + len(steps), np.int64),
         tables=np.zeros(LANE_TURN + 1, np.int32),
@@ -64,19 +64,24 @@ def _file_clauses(stack: Any, start: int, end: int, width: int, state: Any, link
         turn = int64(LANE_TURN)
         for place in range(width):
             turn = min(turn, turns[positions[stack[start + place] >> 1]])
-        links[link], links[link + 1], links[link + 2] = start, width, clauses[turn]
-        clauses[turn], link, start = link, link + 3, start + width + 1
+        links[link] = start
+        links[link + 1] = width
+        links[link + 2] = clauses[turn]
+        clauses[turn] = link
+        link += 3
+        start += width + 1
     return link
 
 
 @inlined
-def _truth_table(stack: Any, order: Order, work: Steps, turn: int, bits: int, start: int) -> int:
+def _truth_table(stack: Any, order: Order, work: LeafSteps, turn: int, bits: int, start: int) -> int:
     """Write the truth table of a bucket's clauses from word ``start`` on, and return where it ends.
 
     A clause's variables at the six lowest bits select bits of a word, and the others select words.
     """
     allowed, links, places, positions = raw(work.allowed), raw(work.links), raw(work.places), raw(order.positions)
-    size, link = ((1 << bits) + 7) >> 3, raw(work.clauses)[turn]
+    size = ((1 << bits) + 7) >> 3
+    link = raw(work.clauses)[turn]
     for word in range(size):
         allowed[start + word] = -1
     while link:
@@ -86,7 +91,9 @@ def _truth_table(stack: Any, order: Order, work: Steps, turn: int, bits: int, st
             place, negated = places[positions[stack[entry] >> 1]], stack[entry] & 1
             fixed, falsifying = fixed | 1 << place, falsifying | negated << place
             violated &= _TRUE_AT[np.uint64(min(place, 5))] ^ (negated - 1) | -int64(place > 5)
-        free, word = (size - 1) & ~(fixed >> 6), 0
+        # Visit every word in which the higher variables falsify the clause: ``(x - free) & free`` is the next subset.
+        free = (size - 1) & ~(fixed >> 6)
+        word = 0
         while True:
             allowed[start + (word | falsifying >> 6)] &= ~violated
             word = (word - free) & free
@@ -98,14 +105,20 @@ def _truth_table(stack: Any, order: Order, work: Steps, turn: int, bits: int, st
 
 @inlined
 def _add_step(steps: Any, count: int, one: int, other: int, bag: int, summed: int) -> None:
-    """Fill in a step whose factors' masks are among the bits of ``bag``."""
+    """Fill in a step whose factors' masks are among the bits of ``bag``.
+
+    Its table follows the last one, and its own ``mask`` is the whole bag until a bucket takes it.
+    """
     step, last = steps[count], steps[count - 1]
-    step["table"], step["size"] = last["table"] + last["size"], 1 << popcount(bag ^ summed)
-    step["one"], step["other"], step["summed"], step["allowed"], step["mask"] = one, other, summed, -1, bag
-    step["one_mask"], step["other_mask"] = (
-        extract_bits(int64(steps[one]["mask"]), bag),
-        extract_bits(int64(steps[other]["mask"]), bag),
-    )
+    step["table"] = last["table"] + last["size"]
+    step["size"] = 1 << popcount(bag ^ summed)
+    step["one"] = one
+    step["other"] = other
+    step["summed"] = summed
+    step["allowed"] = -1
+    step["mask"] = bag
+    step["one_mask"] = extract_bits(int64(steps[one]["mask"]), bag)
+    step["other_mask"] = extract_bits(int64(steps[other]["mask"]), bag)
 
 
 @inlined
@@ -113,12 +126,15 @@ def _open_bag(order: Order, places: Any, words: int, variable: int) -> tuple[int
     """Give the members of a variable's bag their bits. Return their number, and the turn of the next to go."""
     neighbours, turns = raw(order.neighbours), raw(order.turns)
     neighbours[words * variable + (variable >> 6)] |= 1 << (variable & 63)
-    bits, next_turn = 0, int64(LANE_TURN)
+    bits = 0
+    next_turn = int64(LANE_TURN)
     for word in range(words):
         rest = neighbours[words * variable + word]
         while rest:
-            member, rest = 64 * word + lowest_bit(rest), rest & (rest - 1)
-            places[member], bits = LANE_VARIABLES + bits, bits + 1
+            member = 64 * word + lowest_bit(rest)
+            rest &= rest - 1
+            places[member] = LANE_VARIABLES + bits
+            bits += 1
             next_turn = min(next_turn, turns[member] if member != variable else LANE_TURN)
     return bits, next_turn
 
@@ -130,28 +146,36 @@ def _two_factors(
     """Leave a bucket's largest table, and multiply the others together. Return both, and the new number of steps."""
     largest = others = 0
     while member:
-        mask, own = 0, steps[member]
+        mask = 0
+        own = steps[member]
         for word in range(words - 1, -1, -1):
             bag = neighbours[words * variable + word] if variable >= 0 else 0
             mask = mask << popcount(bag) | extract_bits(neighbours[words * own["bucket"] + word], bag)
-        own["mask"], smaller = mask, member
+        own["mask"] = mask
+        smaller = member
         if not largest or own["size"] > steps[largest]["size"]:
             largest, smaller = member, largest
         if others and smaller:
             count += 1
             _add_step(steps, count, others, smaller, int64(steps[others]["mask"] | steps[smaller]["mask"]), int64(0))
             smaller = count
-        others, member = smaller or others, int64(own["sibling"])
+        others = smaller or others
+        member = int64(own["sibling"])
     return largest, others, count
 
 
 @helper
-def make_steps(stack: Any, frame: int, order: Order, work: Steps, room: int) -> int:
-    """The number of the last step, whose table is one octet; 0 if the tables would pass ``room`` octets."""
+def make_steps(stack: Any, frame: int, order: Order, work: LeafSteps, room: int) -> int:
+    """The number of the last step, whose table is one octet; 0 if the tables would pass ``room`` octets.
+
+    In each turn, the bucket of the variable is reduced to two factors. One step multiplies them, masks the product by
+    the clauses and sums the variable out, and its table joins the bucket of the neighbour that goes next.
+    """
     neighbours, sequence = raw(order.neighbours), raw(order.sequence)
     steps, tables, clauses, places = work.steps, raw(work.tables), raw(work.clauses), raw(work.places)
     n = length(stack, frame, VARIABLES)
-    words, lanes = words_for(n), min(n, LANE_VARIABLES)
+    words = words_for(n)
+    lanes = min(n, LANE_VARIABLES)
     for turn in range(n):
         tables[turn] = clauses[turn] = 0
     tables[LANE_TURN] = clauses[LANE_TURN] = 0
@@ -163,7 +187,11 @@ def make_steps(stack: Any, frame: int, order: Order, work: Steps, room: int) -> 
     count = truths = 0
     # A last bucket, of no variable, takes the tables and clauses that have only lanes.
     for position in range(lanes, n + 1):
-        turn, variable, bits, summed, next_turn = int64(LANE_TURN), int64(-1), 0, 0, int64(LANE_TURN)
+        turn = int64(LANE_TURN)
+        variable = int64(-1)
+        bits = 0
+        summed = 0
+        next_turn = int64(LANE_TURN)
         if position < n:
             turn, variable = position, int64(sequence[position])
             bits, next_turn = _open_bag(order, places, words, variable)
@@ -174,7 +202,10 @@ def make_steps(stack: Any, frame: int, order: Order, work: Steps, room: int) -> 
         step = steps[count]
         if step["table"] + step["size"] > room:
             return 0
-        step["allowed"], step["bucket"], step["sibling"] = 8 * truths, variable, tables[next_turn]
-        truths, tables[next_turn] = _truth_table(stack, order, work, turn, bits, truths), count
+        step["allowed"] = 8 * truths
+        step["bucket"] = variable
+        step["sibling"] = tables[next_turn]
+        truths = _truth_table(stack, order, work, turn, bits, truths)
+        tables[next_turn] = count
         step["variable"] = stack[frame + stack[frame + VARIABLES] + variable] if summed else 0
     return count

@@ -9,7 +9,7 @@ import numpy as np
 
 from ksatgraph._support.jit import helper, inlined, int64
 from ksatgraph._support.simd import extract_bits, keep, load_octet, raw_bytes, splat_octet, store, total_of
-from ksatgraph.counting.branching.leaf_steps import Steps
+from ksatgraph.counting.branching.leaf_steps import LeafSteps
 
 
 @inlined
@@ -25,17 +25,27 @@ def _allowed(truths: Any, step: np.void, assignment: int) -> int:
 
 @inlined
 def _assignment(step: np.void, entry: int) -> int:
-    """Of the bag, for an entry of the product and a summed variable that is false."""
+    """Of the bag, for an entry of the product and a summed variable that is false.
+
+    Adding the bits from ``summed`` upward to themselves shifts them by one, which opens a 0 in its place.
+    """
     return entry + (entry & -int64(step["summed"]))
 
 
 @helper
-def forward(work: Steps, last: int, tables: Any, weights: Any) -> None:
+def forward(work: LeafSteps, last: int, tables: Any, weights: Any) -> None:
+    """Fill each step's table: an entry is the weighted sum, over its variable, of the masked product of two octets.
+
+    Extracting a factor's mask from an assignment of the bag gives that factor's entry. The entry for a true variable
+    lies a fixed distance after that for a false one.
+    """
     truths = raw_bytes(work.allowed)
     for number in range(1, last + 1):
         step = work.steps[np.uint64(number)]
         one_mask, other_mask, summed = int64(step["one_mask"]), int64(step["other_mask"]), int64(step["summed"])
-        (one, other), table, allowed = _starts(work.steps, step), int64(step["table"]), int64(step["allowed"])
+        one, other = _starts(work.steps, step)
+        table = int64(step["table"])
+        allowed = int64(step["allowed"])
         if not summed:
             for entry in range(step["size"]):
                 product = load_octet(tables, 8 * (one + extract_bits(entry, one_mask)))
@@ -74,8 +84,12 @@ def _factors(steps: np.ndarray, step: np.void, assignment: int) -> tuple[int, in
 
 
 @helper
-def backward(work: Steps, last: int, tables: Any, gradients: Any, weights: Any, trues: Any) -> None:
-    """Add to ``trues`` the weight with which each summed variable is true. The last table's gradient must be set."""
+def backward(work: LeafSteps, last: int, tables: Any, gradients: Any, weights: Any, trues: Any) -> None:
+    """Add to ``trues`` the weight with which each summed variable is true. The last table's gradient must be set.
+
+    Steps run in reverse. An entry's gradient times one factor is added to the other's gradient, and times both it is
+    the weight of that term in the whole leaf.
+    """
     truths = raw_bytes(work.allowed)
     for octet in range(work.steps[last]["table"]):
         store(gradients, 8 * octet, splat_octet(0.0))
@@ -89,7 +103,8 @@ def backward(work: Steps, last: int, tables: Any, gradients: Any, weights: Any, 
                 i, j = _factors(work.steps, step, assignment)
                 passed = load_octet(gradients, 8 * (step["table"] + entry)) * weight
                 passed = keep(passed, _allowed(truths, step, assignment))
-                for_one, one = passed * load_octet(tables, j), load_octet(tables, i)
+                for_one = passed * load_octet(tables, j)
+                one = load_octet(tables, i)
                 store(gradients, i, load_octet(gradients, i) + for_one)
                 if j:
                     store(gradients, j, load_octet(gradients, j) + passed * one)
@@ -99,9 +114,10 @@ def backward(work: Steps, last: int, tables: Any, gradients: Any, weights: Any, 
 
 
 @helper
-def descend(work: Steps, last: int, tables: Any, weights: Any, lane: int, uniforms: Any, model: np.ndarray) -> None:
+def descend(work: LeafSteps, last: int, tables: Any, weights: Any, lane: int, uniforms: Any, model: np.ndarray) -> None:
     """Draw the summed variables, given the lanes' assignment, with a uniform number for each variable."""
-    steps, truths = work.steps, raw_bytes(work.allowed)
+    steps = work.steps
+    truths = raw_bytes(work.allowed)
     steps[last]["entry"] = 0
     for number in range(last, 0, -1):
         step = steps[number]

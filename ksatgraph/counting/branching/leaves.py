@@ -12,7 +12,7 @@ from ksatgraph._support.splitmix import STRIDE, random_word
 from ksatgraph.counting.branching.costs import BACKWARD_RUNS, FILED, OCTETS
 from ksatgraph.counting.branching.frames import CLAUSES, HEADER, VARIABLES, WIDEST, length, span
 from ksatgraph.counting.branching.leaf_plans import LANE_VARIABLES, Order, make_order, new_order
-from ksatgraph.counting.branching.leaf_steps import Steps, make_steps, new_steps
+from ksatgraph.counting.branching.leaf_steps import LeafSteps, make_steps, new_steps
 from ksatgraph.counting.branching.leaf_tables import backward, descend, forward, weigh_lanes
 
 IS_TRUE, IS_FALSE, IS_FREE, IS_OPEN = range(4)
@@ -25,6 +25,8 @@ EXACT_BITS = 105
 # A leaf may have this many octets at 40 variables, and twice as many for each 20 more, since a branch gains less in a
 # larger and sparser frame. One with more independent cycles is almost never narrow enough. From timing random formulas.
 _USUAL_OCTETS, _USUAL_VARIABLES, _DOUBLING, _MOST_CYCLES, _ALWAYS_TRIED = 4500, 40, 20, 72, 16
+# Both keep doubles, which span e^-708 to e^709, in range: the least weight of an assignment of a leaf, and how far a
+# leaf may exceed the tally's unit before that changes.
 _SMALLEST_LOGARITHM, _RESCALED_AT = -600.0, 30.0
 
 
@@ -60,7 +62,7 @@ class Leaves(NamedTuple):
     """One thread's scratch. The first octet of ``tables`` and of ``residues`` is the constant 1."""
 
     order: Order
-    steps: Steps
+    steps: LeafSteps
     tables: np.ndarray
     gradients: np.ndarray
     residues: np.ndarray
@@ -74,8 +76,18 @@ def new_leaves(n: int, m: int) -> Leaves:
     room = 2 * MOST_OCTETS
     tables, gradients, residues = (aligned_empty(8 * room + 8, kind) for kind in (float, float, np.int64))
     tables[:8] = residues[:8] = 1
-    lanes, ones = np.zeros(LANE_VARIABLES, np.int64), np.ones(2 * n, np.int64)
-    return Leaves(new_order(n), new_steps(m, room), tables, gradients, residues, ones, lanes, np.zeros(n))
+    lanes = np.zeros(LANE_VARIABLES, np.int64)
+    ones = np.ones(2 * n, np.int64)
+    return Leaves(
+        order=new_order(n),
+        steps=new_steps(m, room),
+        tables=tables,
+        gradients=gradients,
+        residues=residues,
+        ones=ones,
+        lanes=lanes,
+        uniforms=np.zeros(n),
+    )
 
 
 @helper
@@ -97,7 +109,8 @@ def cycles(stack: Any, frame: int) -> int:
 @helper
 def _plan(stack: Any, frame: int, space: Leaves, job: Job) -> int:
     """The last step, or 0 if the frame is too wide, or has weights whose products might underflow."""
-    n, lightest = length(stack, frame, VARIABLES), 0.0
+    n = length(stack, frame, VARIABLES)
+    lightest = 0.0
     if n > _ALWAYS_TRIED and cycles(stack, frame) > _MOST_CYCLES:
         return 0
     most = min(_USUAL_OCTETS * 2.0 ** ((n - _USUAL_VARIABLES) / _DOUBLING), job.most_octets)
@@ -126,6 +139,7 @@ def _add_integer(space: Leaves, last: int, count: float, powers: np.ndarray, fre
     """Add ``count * 2 ** free``, and return the runs that it took to know the count.
 
     Entries are whole and not negative, so a double below 2^53 is exact, whatever was rounded on other paths.
+    A larger count is run again on integers that wrap, which gives its low 64 bits, and the double gives the rest.
     """
     low = int64(count) if count < 2.0**53 else _run(space, last, space.residues, space.ones)
     powers[free] += low & 0xFFFFFFFF
@@ -159,11 +173,15 @@ def _prior(job: Job, variable: int) -> float:
 def _draw(
     space: Leaves, last: int, job: Job, values: np.ndarray, totals: np.void, count: float, model: np.ndarray
 ) -> None:
-    at, rest, chosen = 8 * int64(space.steps.steps[last]["table"]), uniform(totals) * count, 0
+    """Choose an assignment of the lanes by its weight, and then the summed variables from the last to the first."""
+    at = 8 * int64(space.steps.steps[last]["table"])
+    rest = uniform(totals) * count
+    chosen = 0
     for assignment in range(8):
         weight = space.tables[at + assignment] * space.tables[at + 8 + assignment]
         if weight > 0 and rest >= 0:
-            chosen, rest = assignment, rest - weight
+            chosen = assignment
+            rest -= weight
     for variable, value in enumerate(values):
         space.uniforms[variable] = uniform(totals)
         model[variable] = space.uniforms[variable] < _prior(job, variable) if value == IS_FREE else value == IS_TRUE
@@ -178,7 +196,8 @@ def _add_weight(tally: Tally, log_weight: float) -> float:
     """Return the weight in the tally's units, which change if it is far above them."""
     totals = tally.totals[0]
     if log_weight > totals["scale"] + _RESCALED_AT:
-        shrinking, totals["scale"] = math.exp(totals["scale"] - log_weight), log_weight
+        shrinking = math.exp(totals["scale"] - log_weight)
+        totals["scale"] = log_weight
         totals["weight"] *= shrinking
         for variable in range(len(tally.trues)):
             tally.trues[variable] *= shrinking
@@ -195,14 +214,18 @@ def try_leaf(
     last = _plan(stack, frame, space, job)
     if not last:
         return False
-    count, totals, runs = _run(space, last, space.tables, job.weights), tally.totals[0], 1
+    count = _run(space, last, space.tables, job.weights)
+    totals = tally.totals[0]
+    runs = 1
     accepted = not job.exact or count < 2.0**EXACT_BITS
     if accepted and count > 0:
         for position in range(*span(stack, frame, VARIABLES)):
             values[stack[position]] = IS_OPEN
-        log_weight, free = math.log(count), 0
+        log_weight = math.log(count)
+        free = 0
         for variable, value in enumerate(values):
-            log_weight, free = log_weight + job.logs[np.uint64(variable), np.uint64(value)], free + (value == IS_FREE)
+            log_weight += job.logs[np.uint64(variable), np.uint64(value)]
+            free += value == IS_FREE
         weight = _add_weight(tally, log_weight)
         if job.exact:
             runs += _add_integer(space, last, count, tally.powers, free)

@@ -41,7 +41,12 @@ class Probes(NamedTuple):
 
 
 def new_probes(n: int, m: int) -> Probes:
-    return Probes(aligned_empty(2 * n * WORDS, np.int64), np.zeros(n + 1, np.int32), new_scores(n), new_marks(n, m))
+    return Probes(
+        implied=aligned_empty(2 * n * WORDS, np.int64),
+        candidates=np.zeros(n + 1, np.int32),
+        scores=new_scores(n),
+        marks=new_marks(n, m),
+    )
 
 
 @for_each_width
@@ -91,21 +96,26 @@ def look_ahead(stack: Any, frame: int, probes: Probes, offered: int) -> tuple[in
         store(implied, 2 * WORDS * stack[position], splat_octet(int64(0)))
     for probe in range(2 * count):
         implied[WORDS * (2 * candidates[probe >> 1] + (probe & 1)) + (probe >> 6)] = 1 << (probe & 63)
-    sweeps, failed = 0, zeros
+    sweeps = 0
+    failed = zeros
     while True:
-        news, sweeps = _sweep(stack, frame, implied, zeros), sweeps + 1
+        news = _sweep(stack, frame, implied, zeros)
+        sweeps += 1
         for position in range(first, last):
             at = 2 * WORDS * stack[position]
             failed = failed | (load_quad(implied, at) & load_quad(implied, at + WORDS))
+        # `halved` moves the bit of probe 2 j + 1 onto that of 2 j, so this asks if both probes of a candidate fail.
         if any_bit(failed & halved(failed) & even):
             return NO_MODEL, 0, sweeps
-        alive, certain = failed ^ ones, 0
+        alive = failed ^ ones
+        certain = 0
         if any_bit(failed) or not any_bit(news):
             for position in range(first, last):
                 for literal in range(2 * stack[position], 2 * stack[position] + 2):
                     holds = load_quad(implied, WORDS * literal) | failed
                     if any_bit(holds & halved(holds) & even):
-                        news, certain = news | _imply(implied, literal, ones), certain + 1
+                        news = news | _imply(implied, literal, ones)
+                        certain += 1
         if not any_bit(news & alive):
             return count, certain, sweeps
 

@@ -38,7 +38,7 @@ class Scores(NamedTuple):
 
 
 def new_scores(n: int) -> Scores:
-    return Scores(np.zeros(2 * n), np.zeros(2 * n), np.zeros(2 * CANDIDATES))
+    return Scores(pressure=np.zeros(2 * n), gains=np.zeros(2 * n), totals=np.zeros(2 * CANDIDATES))
 
 
 @for_each_width
@@ -73,7 +73,8 @@ def shortlist(stack: Any, frame: int, scores: Scores, candidates: Any, count: in
     if count > CANDIDATES:
         _rate(stack, frame, pressure)
     while count > CANDIDATES:
-        total, kept = 0.0, 0
+        total = 0.0
+        kept = 0
         for position in range(count):
             total += pressure[2 * candidates[position]] * pressure[2 * candidates[position] + 1]
         for position in range(count):
@@ -106,7 +107,8 @@ def _add_up(stack: Any, frame: int, gains: Any, bits: Any, totals: Any, byte: in
     one = two = three = four = splat_octet(0.0)
     for position in range(*span(stack, frame, VARIABLES)):
         for literal in range(2 * stack[position], 2 * stack[position] + 2):
-            gain, at = splat_octet(gains[literal]), 8 * WORDS * literal + byte
+            gain = splat_octet(gains[literal])
+            at = 8 * WORDS * literal + byte
             one, two = one + keep(gain, bits[at]), two + keep(gain, bits[at + 1])
             three, four = three + keep(gain, bits[at + 2]), four + keep(gain, bits[at + 3])
     store(totals, 8 * byte, one)

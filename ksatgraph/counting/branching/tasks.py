@@ -20,6 +20,7 @@ from ksatgraph.counting.branching.walk import Space, new_space, walk
 
 # The first task is short, so that the other threads soon have work. A later one costs a hundred times its handling.
 _FIRST_SECONDS, _TASK_SECONDS = 0.002, 0.03
+# Variables, clauses and entries of a frame. All small formulas then share one allocation.
 _SMALLEST_SPACE = 256, 1024, 4096
 _NO_TARGETS, _NO_MODELS, _NO_POWERS = np.zeros(0), np.zeros((0, 0), bool), np.zeros(0, np.int64)
 
@@ -54,7 +55,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass
-class Search:
+class TreeSearch:
     """One job on a formula of ``n`` variables and ``m`` clauses, whose frame has ``size`` entries."""
 
     job: Job
@@ -71,17 +72,28 @@ class Search:
         return _thread.space
 
     def _tally(self, seed: int = 0) -> Tally:
-        totals = np.array([(-math.inf, 0.0, 0.0, 0, seed)], TOTALS)
+        totals = np.zeros(1, TOTALS)
+        totals["scale"] = -math.inf
+        totals["random"] = seed
         powers = np.zeros(self.n + EXACT_BITS, np.int64) if self.job.exact else _NO_POWERS
         trues = np.zeros(self.n) if self.job.marginals else _NO_TARGETS
-        return Tally(totals, np.zeros(len(SECONDS)), powers, trues, _NO_TARGETS, _NO_MODELS)
+        return Tally(
+            totals=totals,
+            work=np.zeros(len(SECONDS)),
+            powers=powers,
+            trues=trues,
+            targets=_NO_TARGETS,
+            models=_NO_MODELS,
+        )
 
     def first_task(self, frame: np.ndarray, quota: float) -> Task:
         return Task(frame, np.full(self.n, IS_OPEN, np.int8), quota)
 
     def run(self, task: Task, tally: Tally | None = None) -> tuple[Outcome, list[Task]]:
         """What a task adds up, and the tasks that it leaves."""
-        space, values, tally = self._space(), task.values.copy(), tally or self._tally()
+        space = self._space()
+        values = task.values.copy()
+        tally = tally or self._tally()
         count = walk(task.frame, values, space, self.job, tally, task.quota, 0)
         frames = (space.stack[at : at + space.stack[at + END]].copy() for at in space.waiting[:count])
         return Outcome(task, tally), [Task(frame, values, _TASK_SECONDS) for frame in frames] if count else []
@@ -92,13 +104,15 @@ class Search:
 
     def estimate(self, frame: np.ndarray, paths: int, seed: int, ceiling: float) -> Outcome:
         """The work and the leaves of some random paths, given up once their mean is sure to pass ``ceiling``."""
-        task, tally = self.first_task(frame, paths * ceiling), self._tally(seed)
+        task = self.first_task(frame, paths * ceiling)
+        tally = self._tally(seed)
         walk(frame, task.values, self._space(), self.job, tally, task.quota, paths)
         return Outcome(task, tally)
 
     def draw(self, outcome: Outcome, samples: int, rng: np.random.Generator) -> np.ndarray:
         """Run a task again, and draw models from its leaves by their weights. Other components' variables are false."""
-        tally, totals = self._tally(int(rng.integers(2**63))), outcome.tally.totals[0]
+        tally = self._tally(int(rng.integers(2**63)))
+        totals = outcome.tally.totals[0]
         tally.totals["scale"] = totals["scale"]
         # This run rounds its sums otherwise, since it starts in the last one's units, and must still reach each target.
         targets = np.sort(rng.random(samples)) * totals["weight"] * (1 - 1e-11)

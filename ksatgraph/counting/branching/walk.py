@@ -31,7 +31,7 @@ class Space(NamedTuple):
 def new_space(n: int, m: int, size: int) -> Space:
     """For up to ``n`` variables, ``m`` clauses, and frames of ``size`` entries."""
     stack = np.empty(_FRAMES * (size + n), np.int32)
-    return Space(stack, np.zeros(n + 2, np.int64), new_probes(n, m), new_leaves(n, m))
+    return Space(stack=stack, waiting=np.zeros(n + 2, np.int64), probes=new_probes(n, m), leaves=new_leaves(n, m))
 
 
 @inlined
@@ -45,7 +45,8 @@ def _note_decided(stack: Any, frame: int, values: np.ndarray) -> None:
 @helper
 def _visit(frame: int, values: np.ndarray, space: Space, job: Job, tally: Tally, stands_for: float) -> tuple[int, int]:
     """Tally a frame if it is a leaf, or else write its children after it. Return where they are; 0 is none."""
-    stack, probes = raw(space.stack), space.probes
+    stack = raw(space.stack)
+    probes = space.probes
     count = 0
     # The second round is for the frame that is left once the literals that every model has are set.
     for again in range(2):
@@ -93,7 +94,8 @@ def _move(source: Any, frame: int, stack: Any) -> None:
 @helper
 def _wander(root: np.ndarray, values: np.ndarray, space: Space, job: Job, tally: Tally, quota: float) -> None:
     """Knuth's estimate: a node on a random path stands for as many as the inverse of its chance to be on it."""
-    stack, stands_for = raw(space.stack), 1.0
+    stack = raw(space.stack)
+    stands_for = 1.0
     _move(raw(root), int64(0), stack)
     while _seconds(tally.work) <= quota:
         one, other = _visit(int64(0), values, space, job, tally, stands_for)
@@ -115,13 +117,16 @@ def walk(root: np.ndarray, values: np.ndarray, space: Space, job: Job, tally: Ta
     """
     for _ in range(paths):
         _wander(root, values, space, job, tally, quota)
-    stack, waiting, count = raw(space.stack), space.waiting, int64(paths == 0)
+    stack = raw(space.stack)
+    waiting = space.waiting
+    count = int64(paths == 0)
     _move(raw(root), int64(0), stack)
     waiting[0] = 0
     while count:
         count -= 1
         for child in _visit(waiting[count], values, space, job, tally, 1.0):
-            waiting[count], count = child, count + (child > 0)
+            waiting[count] = child
+            count += child > 0
         if count and (_seconds(tally.work) > quota or waiting[count - 1] > (_FRAMES - 5) * len(root)):
             break
     return count

@@ -11,7 +11,7 @@ import numpy as np
 
 from ksatgraph._support.memory import aligned_empty
 from ksatgraph._support.threads import thread_map
-from ksatgraph.counting.chains import sweeps
+from ksatgraph.counting.chains import sweeps, violations
 from ksatgraph.counting.chains.coins import BYTES, LANES, coin_table
 from ksatgraph.counting.chains.layout import SHARED_LITERALS, Arranged
 from ksatgraph.counting.chains.schedule import Steps, bond_of
@@ -23,7 +23,7 @@ _PIECES_PER_THREAD = 16
 
 
 @dataclass(frozen=True)
-class Machine:
+class ChainSetup:
     """What all blocks of one formula share. ``tick`` is called between steps, and may raise."""
 
     arranged: Arranged
@@ -64,8 +64,10 @@ class Passes(NamedTuple):
 class Block:
     """`LANES` chains, which begin as exact samples of the formula without its clauses."""
 
-    def __init__(self, machine: Machine, rng: np.random.Generator) -> None:
-        self.machine, self.layout, self.rng = machine, machine.arranged.layout, rng
+    def __init__(self, machine: ChainSetup, rng: np.random.Generator) -> None:
+        self.machine = machine
+        self.layout = machine.arranged.layout
+        self.rng = rng
         self.state = aligned_empty(machine.state_bytes, np.uint8)
         sweeps.draw_free(machine.arranged.lighter, self.state, coin_table(), int(self._keys(1)[0]))
 
@@ -74,14 +76,12 @@ class Block:
 
     def _violated(self, state: np.ndarray) -> np.ndarray:
         parts = self.machine.workers if self.machine.shares_sweeps else 1
-        return np.sum(thread_map(partial(sweeps.violated, self.layout, state, parts), range(parts), parts), axis=0)
+        return np.sum(thread_map(partial(violations.violated, self.layout, state, parts), range(parts), parts), axis=0)
 
     def _shared_sweep(self, state: np.ndarray, key: int, bond: int) -> None:
         """Variables of one colour do not read each other, and their coins do not depend on who tosses them."""
-        sweep, colours = (
-            partial(sweeps.sweep, self.layout, state, coin_table(), key, bond),
-            self.machine.arranged.colours,
-        )
+        sweep = partial(sweeps.sweep, self.layout, state, coin_table(), key, bond)
+        colours = self.machine.arranged.colours
         for first, last in itertools.pairwise(colours.tolist()):
             parts = max(1, min(self.machine.workers, (last - first) // _PIECES_PER_THREAD))
             cuts = [first + (last - first) * part // parts for part in range(parts + 1)]
@@ -91,7 +91,8 @@ class Block:
 
     def _take(self, state: np.ndarray, steps: Steps) -> np.ndarray:
         """The work of each stage and chain."""
-        machine, work = self.machine, np.zeros((max(steps.stages[0], steps.stages[-1]) + 1, LANES))
+        machine = self.machine
+        work = np.zeros((max(steps.stages[0], steps.stages[-1]) + 1, LANES))
         stride = 1 if machine.shares_sweeps else _LITERALS_PER_CALL // machine.step_literals
         for first in range(0, len(steps.bonds), stride):
             machine.tick()
@@ -106,20 +107,25 @@ class Block:
 
     def _ends(self, steps: Steps) -> np.ndarray:
         """The terms of each chain's estimate from both ends of a pass. The last change of q needs no sweep."""
-        left, closing = self._violated(self.state), -self.machine.beta - math.fsum(steps.changes)
+        left = self._violated(self.state)
+        closing = -self.machine.beta - math.fsum(steps.changes)
         return self.machine.arranged.log_start + np.multiply(left, closing, where=left > 0, out=np.zeros(LANES))
 
     def down_and_up(self, down: Steps, up: Steps) -> Passes:
         """The block keeps the state that it had at the bottom."""
-        descent, ends = self._take(self.state, down), self._ends(down)
+        descent = self._take(self.state, down)
+        ends = self._ends(down)
         copy = aligned_empty(len(self.state), np.uint8)
         copy[:] = self.state
         ascent = self._take(copy, up)
-        return Passes(ends + descent.sum(axis=0), ends + ascent.sum(axis=0), (ascent - descent).mean(axis=1))
+        return Passes(
+            down=ends + descent.sum(axis=0), up=ends + ascent.sum(axis=0), hysteresis=(ascent - descent).mean(axis=1)
+        )
 
     def up_from(self, assignments: np.ndarray, up: Steps) -> np.ndarray:
         """Each chain's estimate on the way up from its own column of truth values, after some sweeps at the bottom."""
-        rows, state = self.machine.arranged.rows, self.state.reshape(-1, BYTES)
+        rows = self.machine.arranged.rows
+        state = self.state.reshape(-1, BYTES)
         state[rows ^ 1] = np.packbits(assignments, axis=1, bitorder="little")
         state[rows] = ~state[rows ^ 1]
         self.hold(len(up.bonds) // 4)

@@ -49,9 +49,15 @@ class Approximation:
     marginal_errors: ByNode | None = field(default=None, repr=False)
     samples: Samples | None = field(default=None, repr=False)
 
+    @property
+    def success(self) -> bool:
+        """Whether the call did all that was asked: the chains have ``converged``, and the tolerance is ``reached``."""
+        return self.converged and self.reached
+
 
 def _so_far(annealing: Annealing, stopped: str, confidence: float) -> Approximation:
-    last, log_factor = annealing.last, annealing.residual.log_factor
+    last = annealing.last
+    log_factor = annealing.residual.log_factor
     log_z, error = (last.verdict.value, last.verdict.error) if last and last.converged else (math.nan, math.nan)
     log_z, error = (-math.inf, 0.0) if annealing.refuted else (log_z, error)
     rounding = ROUNDING * annealing.residual.log_terms * (not annealing.refuted)
@@ -74,17 +80,22 @@ def _with_readings(
 ) -> Approximation:
     """The rounds have left time for this, so it is not cut short."""
     assert annealing.last is not None
-    population, residual, annealing.budget = annealing.last.population, annealing.residual, Budget()
+    population = annealing.last.population
+    residual = annealing.residual
+    annealing.budget = Budget()
     with annealing.budget.shared():
         if marginals:
-            (means, own_errors), errors = population.marginals(), np.zeros(formula.n)
+            means, own_errors = population.marginals()
+            errors = np.zeros(formula.n)
             errors[residual.variables] = own_errors
             lifted = formula.by_variable(residual.lift_marginals(means))
             result = replace(result, marginals=lifted, marginal_errors=formula.by_variable(errors))
         if samples:
             rng = generator(result.seed)
             models = residual.lift_models(population.sample(samples, rng), rng)
-            result = replace(result, samples=Samples(models, SAMPLING_METHOD, result.seed, formula))
+            result = replace(
+                result, samples=Samples(values=models, method=SAMPLING_METHOD, seed=result.seed, formula=formula)
+            )
     return result
 
 
@@ -114,14 +125,27 @@ def estimate(
     >>> result.converged, result.lower <= math.log(3), abs(result.log_z - math.log(3)) < 3 * result.error
     (True, True, True)
     """
-    formula, budget, seed = weighted(formula, weights), Budget(timeout, None, workers), resolve_seed(seed)
+    formula = weighted(formula, weights)
+    budget = Budget(timeout, None, workers)
+    seed = resolve_seed(seed)
     target = real("tolerance", tolerance, infinite=True) * max(1, formula.n)
     if not 0 < (confidence := real("confidence", confidence)) < 1:
         raise InputError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence:g}")
     max_sweeps = whole("max_sweeps", max_sweeps, 100, MAX_SWEEPS)
     samples = 0 if samples is None else checked_samples(samples, formula)
     if (residual := residual_of(formula, formula.numbers_of_literals(assume), inverse_temperature(beta))) is None:
-        return Approximation(-math.inf, 0.0, -math.inf, confidence, True, True, "tolerance", 0, 0, seed)
+        return Approximation(
+            log_z=-math.inf,
+            error=0.0,
+            lower=-math.inf,
+            confidence=confidence,
+            converged=True,
+            reached=True,
+            stopped="tolerance",
+            sweeps=0,
+            chains=0,
+            seed=seed,
+        )
     with progress_bar("annealing", None) as bar:
 
         def show(doing: str) -> None:

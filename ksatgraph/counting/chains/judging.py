@@ -19,6 +19,8 @@ from ksatgraph.counting.chains.coins import LANES
 ROUNDING = 1e-12
 """Of a sum of logarithms, relative to its terms."""
 
+# The mean is trusted from this effective number of chains on, at which its noise is about a tenth. From so many
+# blocks on, their scatter is a second measure of that noise.
 _FEWEST_CARRYING, _FEWEST_BLOCKS = 100, 16
 # At n = 10,000 and d from 6 to 11.4, the middle's bias was below a third of the excess, and about the memory.
 DISSIPATION_SHARE, _EXCESS_SHARE = 1 / 8, 1 / 3
@@ -26,6 +28,7 @@ DISSIPATION_SHARE, _EXCESS_SHARE = 1 / 8, 1 / 3
 _MOST_EXCESS, _MOST_MEMORY, _FEWEST_MODELS = 0.5, 0.3, 0.5
 # In standard deviations, which Gaussian work does not reach. A chain that does has found what the others missed.
 _FARTHEST = 6
+# The shares of its capital that `lower_bound` bets. Each further one costs the bound a little.
 _STAKES = 0.5 ** np.arange(1, 13)[:, None]
 
 
@@ -53,33 +56,63 @@ def _by_mean(down: np.ndarray, up: np.ndarray, dissipation: float) -> Verdict:
     share above the heaviest chain is the share of Z that the mean has not seen."""
     log_mean = float(logsumexp(down)) - math.log(len(down))
     weights = np.exp(down - log_mean)
-    shares, noise = weights / len(weights), sample_mean(weights, Rare(weights.max() - 1)).error
+    shares = weights / len(weights)
+    noise = sample_mean(weights, Rare(weights.max() - 1)).error
     if len(weights) >= _FEWEST_BLOCKS * LANES:
         noise = max(noise, sample_mean(weights.reshape(-1, LANES).mean(axis=1), gaussian=True).error)
     unseen = float(shares @ np.maximum(0, -np.expm1(np.minimum(0, down.max() - up))))
     settled = bool(1 / (shares @ shares) >= _FEWEST_CARRYING)
-    return Verdict(log_mean, noise, unseen + ROUNDING * (1 + abs(log_mean)), settled, dissipation, True, shares)
+    return Verdict(
+        value=log_mean,
+        noise=noise,
+        bias=unseen + ROUNDING * (1 + abs(log_mean)),
+        settled=settled,
+        dissipation=dissipation,
+        averaged=True,
+        shares=shares,
+    )
 
 
 def _by_middle(down: np.ndarray, up: np.ndarray, log_mean: float) -> Verdict:
     """The middle is low by the relative entropy of the last states from the true law, which shows in two ways. The
     variance of the work is not twice the dissipation, and the two passes of a chain remember the same state."""
     alive = down > -math.inf
-    down, up, share = down[alive], up[alive], float(alive.mean())
-    middle, dissipation = sample_mean((down + up) / 2), float(np.mean(up - down)) / 2
+    down = down[alive]
+    up = up[alive]
+    share = float(alive.mean())
+    middle = sample_mean((down + up) / 2)
+    dissipation = float(np.mean(up - down)) / 2
     (variance, covariance), _ = np.cov(down, up)
-    excess, memory, value = abs(variance / 2 - dissipation), covariance / 2, middle.value + math.log(share)
+    excess = abs(variance / 2 - dissipation)
+    memory = covariance / 2
+    value = middle.value + math.log(share)
     noise = math.hypot(middle.error, math.sqrt((1 - share + 1 / len(alive)) / len(down)))
     bias = math.hypot(DISSIPATION_SHARE * dissipation, _EXCESS_SHARE * excess, max(memory, 0), max(log_mean - value, 0))
     settled = share >= _FEWEST_MODELS and excess <= _MOST_EXCESS * dissipation and memory <= _MOST_MEMORY * dissipation
     settled &= down.max() - down.mean() <= _FARTHEST * math.sqrt(variance)
-    return Verdict(value, noise, bias, bool(settled), dissipation, False, alive / len(down))
+    return Verdict(
+        value=value,
+        noise=noise,
+        bias=bias,
+        settled=bool(settled),
+        dissipation=dissipation,
+        averaged=False,
+        shares=alive / len(down),
+    )
 
 
 def judge(down: np.ndarray, up: np.ndarray) -> Verdict:
     """The mean if enough chains carry it, and otherwise the middle."""
     if np.count_nonzero(alive := down > -math.inf) < 2:
-        return Verdict(-math.inf, math.inf, math.inf, False, math.inf, False, np.zeros(len(down)))
+        return Verdict(
+            value=-math.inf,
+            noise=math.inf,
+            bias=math.inf,
+            settled=False,
+            dissipation=math.inf,
+            averaged=False,
+            shares=np.zeros(len(down)),
+        )
     mean = _by_mean(down, np.where(alive, up, down.max()), float(np.mean(up[alive] - down[alive])) / 2)
     return mean if mean.settled else _by_middle(down, up, mean.value)
 

@@ -17,8 +17,11 @@ PROPOSED = 7 / 8
 SHARED_LITERALS = 600_000
 """From this size on a sweep takes so long that threads can share it, colour by colour."""
 
+# The table of a clause's occurrences grows as the square of its width. A wide clause is charged so many extra loads.
 _WIDEST_NARROW, _WIDE_OVERHEAD = 8, 4
+# The coins of a piece take 8 kB, so they are still in the first cache when its variables read them.
 _PIECE_OCCURRENCES = 2048
+# A set of colours is one word. Variables that need more all get the last.
 _LAST_COLOUR = 62
 
 
@@ -77,9 +80,11 @@ def _narrow_width(widths: np.ndarray) -> int:
 @kernel
 def _colour(starts: np.ndarray, clauses: np.ndarray, m: int) -> np.ndarray:
     """Greedily, with a set of the colours in each clause."""
-    used, colours = np.zeros(m, np.int64), np.empty(len(starts) // 2, np.int64)
+    used = np.zeros(m, np.int64)
+    colours = np.empty(len(starts) // 2, np.int64)
     for variable in range(len(colours)):
-        own, taken = clauses[starts[2 * variable] : starts[2 * variable + 2]], 0
+        own = clauses[starts[2 * variable] : starts[2 * variable + 2]]
+        taken = 0
         for clause in own:
             taken |= int64(used[clause])
         colours[variable] = min(lowest_bit(~taken), _LAST_COLOUR)

@@ -8,10 +8,11 @@ import numpy as np
 
 from ksatgraph._support.jit import kernel
 from ksatgraph._support.threads import thread_map
-from ksatgraph.counting.chains.block import Block, Machine
+from ksatgraph.counting.chains.block import Block, ChainSetup
 from ksatgraph.counting.chains.coins import LANES
 from ksatgraph.graphs.adjacency import starts_of
 
+# Looks at each chain for a marginal, and the fewest sweeps between two. Closer looks cost as much and add less.
 _LOOKS, _SHORTEST_PAUSE = 16, 4
 # So few chains in a well do not show its weight, since their own weights scatter widely.
 _HARDLY_ANY = 16
@@ -41,13 +42,15 @@ def _add_moments(counts: np.ndarray, shares: np.ndarray, moments: np.ndarray) ->
 def _add_mean_weights(
     values: np.ndarray, shares: np.ndarray, clauses: np.ndarray, starts: np.ndarray, q: float, totals: np.ndarray
 ) -> None:
-    violated, weights = np.empty(LANES, np.uint8), np.empty(LANES)
+    violated = np.empty(LANES, np.uint8)
+    weights = np.empty(LANES)
     for group in range(len(totals)):
         weights[:] = shares
         for clause in clauses[starts[group] : starts[group + 1]]:
             violated[:] = 1
             for literal in clause:
-                own, positive = values[abs(literal) - 1], np.uint8(literal > 0)
+                own = values[abs(literal) - 1]
+                positive = np.uint8(literal > 0)
                 for chain in range(LANES):
                     violated[chain] &= own[chain] ^ positive
             for chain in range(LANES):
@@ -62,7 +65,7 @@ class Population:
     ``doubt`` is the share of Z that they may have missed. Reading moves the chains on, which keeps their law.
     """
 
-    machine: Machine
+    machine: ChainSetup
     blocks: list[Block]
     shares: np.ndarray
     sweeps: int
@@ -87,9 +90,11 @@ class Population:
 
     def unseen_literals(self) -> np.ndarray:
         """Those that are true in hardly any chain that counts."""
-        seen, enough = np.zeros((2, len(self.machine.arranged.rows)), int), min(_HARDLY_ANY, len(self.blocks))
+        seen = np.zeros((2, len(self.machine.arranged.rows)), int)
+        enough = min(_HARDLY_ANY, len(self.blocks))
         for block, shares in zip(self.blocks, self.shares, strict=True):
-            values, counted = block.values(), np.packbits(shares > 0, bitorder="little")
+            values = block.values()
+            counted = np.packbits(shares > 0, bitorder="little")
             seen += np.bitwise_count([values & counted, ~values & counted]).sum(axis=2, dtype=int)
             if np.all(seen >= enough):
                 break
@@ -100,10 +105,12 @@ class Population:
 
         Two chains that nobody has seen, on the other side throughout, are allowed for.
         """
-        own, variables = self.thinned(), len(self.machine.arranged.rows)
+        own = self.thinned()
+        variables = len(self.machine.arranged.rows)
 
         def moments_of(number: int) -> np.ndarray:
-            counts, moments = np.zeros((variables, LANES), np.uint8), np.zeros((3, variables))
+            counts = np.zeros((variables, LANES), np.uint8)
+            moments = np.zeros((3, variables))
             for values in own.looks(own.blocks[number], np.s_[:], _LOOKS):
                 counts += unpacked(values)
             _add_moments(counts, own.shares[number] / _LOOKS, moments)
@@ -124,7 +131,8 @@ class Population:
         used = np.unique(np.abs(np.concatenate([table.ravel() for table in tables])))
         tables = [(np.searchsorted(used, np.abs(table)) + 1) * np.sign(table) for table in tables]
         starts = [starts_of(np.array([len(group) for group in groups])) for groups in families]
-        totals, q = [np.zeros(len(groups)) for groups in families], math.exp(-self.machine.beta)
+        totals = [np.zeros(len(groups)) for groups in families]
+        q = math.exp(-self.machine.beta)
         for block, shares in zip(self.blocks, self.shares, strict=True):
             for values in map(unpacked, self.looks(block, used - 1, looks)):
                 for table, own_starts, own_totals in zip(tables, starts, totals, strict=True):
@@ -136,7 +144,8 @@ class Population:
         shares = self.shares.ravel()
         evenly = (np.arange(samples) + rng.random()) / samples * shares.sum()
         chains = np.minimum(np.searchsorted(np.cumsum(shares), evenly, side="right"), np.flatnonzero(shares)[-1])
-        turns, places = np.arange(samples) - np.searchsorted(chains, chains), rng.permutation(samples)
+        turns = np.arange(samples) - np.searchsorted(chains, chains)
+        places = rng.permutation(samples)
         models = np.empty((samples, len(self.machine.arranged.rows)), bool)
         starts = np.searchsorted(chains, np.arange(len(self.blocks) + 1) * LANES)
 

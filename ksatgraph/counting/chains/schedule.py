@@ -31,32 +31,33 @@ def bond_of(q: float | np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Cooling:
     """Stage ``s`` goes from ``edges[s]`` to the next, evenly in the root of q, with ``shares[s]`` of the sweeps."""
 
     edges: np.ndarray
     shares: np.ndarray
 
     @staticmethod
-    def first(beta: float) -> "Schedule":
+    def first(beta: float) -> "Cooling":
         end = max(round(math.exp(-beta) / _UNIT), 1) * _UNIT
         edges = np.r_[1, _EDGES[1:][_EDGES[1:] > 1.01 * end], end]
         lengths = np.maximum(-np.diff(np.sqrt(edges)), _UNIT)
-        return Schedule(edges, (1 - _EVENLY) * lengths / lengths.sum() + _EVENLY / len(lengths))
+        return Cooling(edges, (1 - _EVENLY) * lengths / lengths.sum() + _EVENLY / len(lengths))
 
     def lengths(self, sweeps: int) -> np.ndarray:
         return np.maximum(1, np.rint(sweeps * self.shares)).astype(np.int64)
 
     def down_and_up(self, sweeps: int) -> tuple[Steps, Steps]:
         """Both have the sign that makes their work an estimate of the change in log Z on the way down."""
-        lengths, roots = self.lengths(sweeps), np.sqrt(self.edges)
+        lengths = self.lengths(sweeps)
+        roots = np.sqrt(self.edges)
         stages = np.repeat(np.arange(len(lengths)), lengths)
         path = np.interp(np.arange(lengths.sum() + 1), np.r_[0, np.cumsum(lengths)], roots)
         bonds = bond_of(path**2)
         changes = np.diff(np.log1p(-bonds * _UNIT))
         return Steps(changes, stages, bonds[1:]), Steps(changes[::-1].copy(), stages[::-1].copy(), bonds[-2::-1].copy())
 
-    def adapted(self, sweeps: int, hysteresis: np.ndarray) -> "Schedule":
+    def adapted(self, sweeps: int, hysteresis: np.ndarray) -> "Cooling":
         """A stage's hysteresis goes as one over its sweeps, so their sum is least with sweeps as the root of both."""
         needs = np.sqrt(np.maximum(hysteresis, 0) * self.lengths(sweeps))
         if not needs.sum() > 0:

@@ -20,7 +20,9 @@ from ksatgraph.counting.chains.schedule import Steps
 from ksatgraph.counting.engines.enumeration import Enumeration
 from ksatgraph.formula.structure import looks_random
 
+# The models share one block, so more of them get fewer chains each. The first few need no unseen literal.
 _MODELS, _UNGUIDED = 8, 2
+# Past these no scouts are sent: loading the solver costs too much, or `unseen_share` has nothing to find.
 _MOST_CLAUSES, _MOST_RANDOM_VARIABLES = 50_000, 500
 # So many chains might have been expected in a well where none is.
 _MISSED_CHAINS = 2
@@ -31,7 +33,9 @@ _SCATTER = 1.8
 def _models(
     residual: Residual, unseen: np.ndarray, seconds: float, budget: Budget, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    solver, numbers, models = Enumeration(residual, budget), np.arange(1, residual.clauses.n + 1), list[np.ndarray]()
+    solver = Enumeration(residual, budget)
+    numbers = np.arange(1, residual.clauses.n + 1)
+    models = list[np.ndarray]()
     while len(models) < (_MODELS if len(unseen) else _UNGUIDED):
         phases = numbers * rng.choice([-1, 1], len(numbers))
         model = solver.another(seconds / _MODELS, phases, unseen if len(models) >= _UNGUIDED else None)

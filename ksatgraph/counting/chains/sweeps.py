@@ -1,4 +1,4 @@
-"""The kernels that move a block of chains and count their violated clauses.
+"""The kernels that move a block of chains.
 
 An assignment weighs ``q`` for each violated clause. A flip that breaks ``b`` clauses and mends ``m`` is accepted with
 probability ``q^(b - min(1, b, m))``: each broken clause tosses a coin that binds with probability ``1 - q``, and the
@@ -12,40 +12,20 @@ from typing import Any
 import numpy as np
 
 from ksatgraph._support.jit import helper, inlined, int64, kernel
-from ksatgraph._support.simd import any_bit, keep, load_16, load_octet, prefetch, raw, splat_16, splat_octet, store
+from ksatgraph._support.simd import load_16, prefetch, raw, splat_16, store
 from ksatgraph._support.splitmix import random_word
-from ksatgraph.counting.chains.coins import BYTES, COARSE_BITS, FINE_BITS, LANES, toss
+from ksatgraph.counting.chains.coins import BYTES, COARSE_BITS, FINE_BITS, toss
 from ksatgraph.counting.chains.layout import PROPOSED, Layout
+from ksatgraph.counting.chains.violations import AHEAD, CACHED_BYTES, PLANES, add_violated, all_false, wide_all_false
 
 _FALLING = int(PROPOSED * 2**FINE_BITS)
 # A sweep's stream has a part for each kind of coin.
 _VARIABLE_COINS, _WIDE_COINS = 1 << 32, 1 << 33
-_PLANES = 32
-# A larger state misses the cache, so its rows are fetched this many reads ahead.
-_CACHED_BYTES, _AHEAD = 2**22, 96
 
 
 @inlined
 def _not(lanes: Any) -> Any:
     return lanes ^ splat_16(255)
-
-
-@inlined
-def _all_false(state: np.ndarray, offsets: Any, first: int, count: int) -> Any:
-    lanes = load_16(state, offsets[first])
-    for entry in range(first + 1, first + count):
-        lanes = lanes & load_16(state, offsets[entry])
-    return lanes
-
-
-@inlined
-def _wide_all_false(layout: Layout, state: np.ndarray, clause: int) -> Any:
-    lanes = splat_16(255)
-    for entry in range(layout.wide_literal_starts[clause], layout.wide_literal_starts[clause + 1]):
-        lanes = lanes & load_16(state, layout.wide_literals[entry])
-        if not any_bit(lanes):
-            break
-    return lanes
 
 
 @inlined
@@ -60,9 +40,11 @@ def _noted(needs: tuple[Any, Any, Any], critical: Any, binding: Any) -> tuple[An
 def _narrow_needs(
     layout: Layout, state: np.ndarray, coins: np.ndarray, places: Any, base: int, row: int, others: int
 ) -> tuple[Any, Any, Any]:
-    needs, offsets, starts = (splat_16(0), splat_16(0), splat_16(0)), raw(layout.others), raw(layout.narrow_starts)
+    needs = (splat_16(0), splat_16(0), splat_16(0))
+    offsets = raw(layout.others)
+    starts = raw(layout.narrow_starts)
     for occurrence in range(starts[row], starts[row + 1]):
-        critical = _all_false(state, offsets, occurrence * others, others)
+        critical = all_false(state, offsets, occurrence * others, others)
         needs = _noted(needs, critical, load_16(coins, places[occurrence - base]))
     return needs
 
@@ -75,7 +57,7 @@ def _wide_needs(
     store(state, row * BYTES, splat_16(255))
     for occurrence in range(layout.wide_starts[row], layout.wide_starts[row + 1]):
         random = random_word(key, _WIDE_COINS + occurrence) >> np.uint64(32)
-        critical = _wide_all_false(layout, state, layout.wide_clauses[occurrence])
+        critical = wide_all_false(layout, state, layout.wide_clauses[occurrence])
         needs = _noted(needs, critical, load_16(coins, toss(bond, random, COARSE_BITS)))
     return needs
 
@@ -84,13 +66,14 @@ def _wide_needs(
 def _blocked(own: tuple[Any, Any, Any], opposite: tuple[Any, Any, Any]) -> Any:
     """The chains in which a true literal must stay so."""
     _, bound, bound_later = own
-    return bound_later | bound & _not(opposite[0])
+    mended, _, _ = opposite
+    return bound_later | bound & _not(mended)
 
 
 @inlined
 def _fetch_ahead(layout: Layout, state: np.ndarray, row: int, others: int) -> None:
     starts, offsets = raw(layout.narrow_starts), raw(layout.others)
-    for entry in range(starts[row] * others + _AHEAD, min(starts[row + 2] * others + _AHEAD, layout.others.size)):
+    for entry in range(starts[row] * others + AHEAD, min(starts[row + 2] * others + AHEAD, layout.others.size)):
         prefetch(state, offsets[entry])
 
 
@@ -98,7 +81,14 @@ def _fetch_ahead(layout: Layout, state: np.ndarray, row: int, others: int) -> No
 def _sweep_piece(
     layout: Layout, state: np.ndarray, coins: np.ndarray, places: Any, key: int, bond: int, piece: int, others: int
 ) -> None:
-    first, last, has_wide = layout.pieces[piece], layout.pieces[piece + 1], len(layout.wide_clauses) > 0
+    """Toss a coin for each occurrence in the piece, and then update its variables in turn.
+
+    A clause is *critical* for a literal in the chains where its other literals are all false. A true literal flips
+    where a flip is tried and its critical clauses do not block it.
+    """
+    first = layout.pieces[piece]
+    last = layout.pieces[piece + 1]
+    has_wide = len(layout.wide_clauses) > 0
     base = int64(layout.narrow_starts[2 * first])
     # A word serves two occurrences, and this loop is vectorised.
     for pair in range((layout.narrow_starts[2 * last] - base + 1) // 2):
@@ -107,7 +97,7 @@ def _sweep_piece(
         places[2 * pair + 1] = toss(bond, word & np.uint64(2**32 - 1), COARSE_BITS)
     for variable in range(first, last):
         row = 2 * variable
-        if len(state) > _CACHED_BYTES:
+        if len(state) > CACHED_BYTES:
             _fetch_ahead(layout, state, row, others)
         is_heavy = load_16(state, row * BYTES)
         light = _narrow_needs(layout, state, coins, places, base, row, others)
@@ -135,74 +125,6 @@ def _sweep_pieces(
             _sweep_piece(layout, state, coins, raw(places), key, bond, piece, others)
 
 
-@inlined
-def _added(one: Any, two: Any, three: Any) -> tuple[Any, Any]:
-    """The two binary digits of the sum of three bits, in each chain."""
-    return one ^ two ^ three, one & two | (one ^ two) & three
-
-
-@inlined
-def _carry(planes: np.ndarray, plane: int, lanes: Any) -> None:
-    while any_bit(lanes):
-        digits = load_16(planes, plane * BYTES)
-        store(planes, plane * BYTES, digits ^ lanes)
-        lanes, plane = digits & lanes, plane + 1
-
-
-@inlined
-def _add_two(state: np.ndarray, offsets: Any, clause: int, width: int, ones: Any) -> tuple[Any, Any]:
-    first = clause * width
-    return _added(ones, _all_false(state, offsets, first, width), _all_false(state, offsets, first + width, width))
-
-
-@inlined
-def _add_narrow(layout: Layout, state: np.ndarray, planes: np.ndarray, first: int, last: int, width: int) -> None:
-    """The three lowest digits stay in registers, so only one carry in eight clauses goes to memory."""
-    ones = twos = fours = splat_16(0)
-    offsets, whole = raw(layout.narrow), last - (last - first) % 8
-    for clause in range(first, whole, 8):
-        if len(state) > _CACHED_BYTES:
-            for entry in range(clause * width + _AHEAD, min((clause + 8) * width + _AHEAD, layout.narrow.size)):
-                prefetch(state, offsets[entry])
-        ones, one = _add_two(state, offsets, clause, width, ones)
-        ones, other = _add_two(state, offsets, clause + 2, width, ones)
-        twos, earlier = _added(twos, one, other)
-        ones, one = _add_two(state, offsets, clause + 4, width, ones)
-        ones, other = _add_two(state, offsets, clause + 6, width, ones)
-        twos, later = _added(twos, one, other)
-        fours, eights = _added(fours, earlier, later)
-        _carry(planes, 3, eights)
-    store(planes, 0, ones)
-    store(planes, BYTES, twos)
-    store(planes, 2 * BYTES, fours)
-    for clause in range(whole, last):
-        _carry(planes, 0, _all_false(state, offsets, clause * width, width))
-
-
-@helper
-def _add_violated(
-    layout: Layout, state: np.ndarray, planes: np.ndarray, part: int, parts: int, scale: float, totals: np.ndarray
-) -> None:
-    """Add to each chain's total ``scale`` times its violated clauses in one part of the formula.
-
-    They are counted in binary, with plane ``j`` holding digit ``j`` of every chain.
-    """
-    for plane in range(_PLANES):
-        store(planes, plane * BYTES, splat_16(0))
-    (narrow, width), wide = layout.narrow.shape, len(layout.wide_literal_starts) - 1
-    if width == 3:
-        _add_narrow(layout, state, planes, narrow * part // parts, narrow * (part + 1) // parts, 3)
-    else:
-        _add_narrow(layout, state, planes, narrow * part // parts, narrow * (part + 1) // parts, width)
-    for clause in range(wide * part // parts, wide * (part + 1) // parts):
-        _carry(planes, 0, _wide_all_false(layout, state, clause))
-    for plane in range(_PLANES):
-        if any_bit(load_16(planes, plane * BYTES)):
-            worth = splat_octet(scale * (1 << plane))
-            for byte in range(BYTES):
-                store(totals, 8 * byte, load_octet(totals, 8 * byte) + keep(worth, planes[plane * BYTES + byte]))
-
-
 @kernel
 def draw_free(lighter: np.ndarray, state: np.ndarray, coins: np.ndarray, key: int) -> None:
     """Exact samples at ``q = 1``, where the variables are independent."""
@@ -211,14 +133,6 @@ def draw_free(lighter: np.ndarray, state: np.ndarray, coins: np.ndarray, key: in
         store(state, 2 * variable * BYTES, _not(is_light))
         store(state, (2 * variable + 1) * BYTES, is_light)
     store(state, 2 * len(lighter) * BYTES, splat_16(255))
-
-
-@kernel
-def violated(layout: Layout, state: np.ndarray, parts: int, part: int) -> np.ndarray:
-    """Each chain's violated clauses in one part of the formula."""
-    totals = np.zeros(LANES)
-    _add_violated(layout, state, np.empty(_PLANES * BYTES, np.uint8), part, parts, 1.0, totals)
-    return totals
 
 
 @kernel
@@ -232,8 +146,9 @@ def anneal(
     layout: Layout, state: np.ndarray, coins: np.ndarray, keys: np.ndarray, steps: Any, work: np.ndarray
 ) -> None:
     """Take the steps of a `schedule.Steps`, with a key for each, and add to each stage's row of ``work``."""
-    places, planes = np.empty(layout.longest_piece + 1, np.uint32), np.empty(_PLANES * BYTES, np.uint8)
+    places = np.empty(layout.longest_piece + 1, np.uint32)
+    planes = np.empty(PLANES * BYTES, np.uint8)
     for step, key in enumerate(keys):
         if steps.changes[step] != 0:
-            _add_violated(layout, state, planes, int64(0), int64(1), steps.changes[step], work[steps.stages[step]])
+            add_violated(layout, state, planes, int64(0), int64(1), steps.changes[step], work[steps.stages[step]])
         _sweep_pieces(layout, state, coins, places, key, steps.bonds[step], int64(0), len(layout.pieces) - 1)

@@ -10,8 +10,11 @@ from ksatgraph.counting.circuits.circuit import FREE, LITERAL, NODE, TAG, TAG_BI
 from ksatgraph.formula.dimacs_bytes import put_number
 
 _L, _A, _O, _LINE_FEED, _SPACE = b"LAO\n "
+# The text of so many takes up to 50 MB, and the budget is checked between writes.
 _NUMBERS_PER_WRITE = 2**22
 _UNUSED = -1
+# What a cursor counts.
+_NUMBERS, _LINES, _ARCS = range(3)
 
 
 def extended(circuit: Circuit, variables: np.ndarray, values: np.ndarray) -> Circuit:
@@ -33,7 +36,8 @@ def extended(circuit: Circuit, variables: np.ndarray, values: np.ndarray) -> Cir
 def _living(circuit: Circuit) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that the root needs, and the branches that have a model."""
     nodes, branches, items = circuit
-    true, alive = np.zeros(len(nodes) - 1, np.bool_), np.ones(len(branches) - 1, np.bool_)
+    true = np.zeros(len(nodes) - 1, np.bool_)
+    alive = np.ones(len(branches) - 1, np.bool_)
     for node in range(len(true)):
         for branch in range(nodes[node], nodes[node + 1]):
             for item in items[branches[branch] : branches[branch + 1]]:
@@ -52,28 +56,37 @@ def _living(circuit: Circuit) -> tuple[np.ndarray, np.ndarray]:
 @helper
 def _emit(numbers: np.ndarray, cursor: np.ndarray, letter: int, head: int, children: np.ndarray) -> int:
     """Add a line as minus its letter, a head unless it is a conjunction, and its children. Return its number."""
-    at = cursor[0]
-    numbers[at], numbers[at + 1] = -letter, head
+    at = cursor[_NUMBERS]
+    numbers[at] = -letter
+    numbers[at + 1] = head
     at += 1 + (letter != _A)
     if letter != _L:
         numbers[at] = len(children)
         for position, child in enumerate(children):
             numbers[at + 1 + position] = child
         at += 1 + len(children)
-    cursor[0], cursor[1], cursor[2] = at, cursor[1] + 1, cursor[2] + len(children)
-    return cursor[1] - 1
+    cursor[_NUMBERS] = at
+    cursor[_LINES] += 1
+    cursor[_ARCS] += len(children)
+    return cursor[_LINES] - 1
 
 
 @kernel
 def _lines(circuit: Circuit, n: int, needed: np.ndarray, alive: np.ndarray) -> tuple[np.ndarray, int, int]:
-    """All lines as numbers, a literal as its row; and how many lines and arcs there are."""
+    """All lines as numbers, a literal as its row; and how many lines and arcs there are.
+
+    Each node becomes a disjunction of conjunctions, unless it has only one of either. A literal or a free variable gets
+    its line at first use, and the ``of_`` arrays remember it. The format asks which variable a disjunction decides: it
+    is one whose two literals were both ``seen_in`` the node.
+    """
     nodes, branches, items = circuit
-    numbers, cursor = (
-        np.empty(len(items) + 3 * len(branches) + 3 * len(nodes) + 9 * n + 4, np.int32),
-        np.zeros(3, np.int64),
-    )
-    of_literal, of_free, of_node = np.full(2 * n, _UNUSED), np.full(n, _UNUSED), np.empty(len(nodes), np.int64)
-    children, options = np.empty(np.diff(branches).max() + 1, np.int64), np.empty(np.diff(nodes).max(), np.int64)
+    numbers = np.empty(len(items) + 3 * len(branches) + 3 * len(nodes) + 9 * n + 4, np.int32)
+    cursor = np.zeros(3, np.int64)
+    of_literal = np.full(2 * n, _UNUSED)
+    of_free = np.full(n, _UNUSED)
+    of_node = np.empty(len(nodes), np.int64)
+    children = np.empty(np.diff(branches).max() + 1, np.int64)
+    options = np.empty(np.diff(nodes).max(), np.int64)
     seen_in = np.full(2 * n, _UNUSED)
     for node in np.flatnonzero(needed):
         count = decided = 0
@@ -90,7 +103,8 @@ def _lines(circuit: Circuit, n: int, needed: np.ndarray, alive: np.ndarray) -> t
                 if kind == FREE and of_free[subject] == _UNUSED:
                     of_free[subject] = _emit(numbers, cursor, int64(_O), subject + 1, of_literal[first:last])
                 if kind == LITERAL:
-                    decided, seen_in[subject] = (subject >> 1) + 1 if seen_in[subject ^ 1] == node else decided, node
+                    decided = (subject >> 1) + 1 if seen_in[subject ^ 1] == node else decided
+                    seen_in[subject] = node
                 children[position] = (of_literal if kind == LITERAL else of_free if kind == FREE else of_node)[subject]
             if alive[branch]:
                 is_alias = len(own) == 1 and node < len(needed) - 1
@@ -101,7 +115,7 @@ def _lines(circuit: Circuit, n: int, needed: np.ndarray, alive: np.ndarray) -> t
         of_node[node] = (
             options[0] if count == 1 else _emit(numbers, cursor, int64(_O), decided * (count == 2), options[:count])
         )
-    return numbers[: cursor[0]], cursor[1], cursor[2]
+    return numbers[: cursor[_NUMBERS]], cursor[_LINES], cursor[_ARCS]
 
 
 @kernel
@@ -112,7 +126,9 @@ def _text(numbers: np.ndarray, first: int, last: int) -> np.ndarray:
     for entry in range(last - 1, first - 1, -1):
         number = int64(numbers[entry])
         if number < 0:
-            text[position - 2], text[position - 1], position = _LINE_FEED, -number, position - 2
+            text[position - 2] = _LINE_FEED
+            text[position - 1] = -number
+            position -= 2
         else:
             is_literal = numbers[entry - 1] == -_L
             position = (

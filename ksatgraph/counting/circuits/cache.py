@@ -31,7 +31,8 @@ def _add_shortened(stack: Any, start: int, end: int, width: int, state: Any, at:
     keys, widths = state
     while start < end:
         keys[at] = ~stack[start + width]
-        at, start = at + (widths[stack[start + width]] > width), start + width + 1
+        at += widths[stack[start + width]] > width
+        start += width + 1
     return at
 
 
@@ -47,13 +48,20 @@ def write_key(stack: Any, frame: int, cache: Cache, node: int) -> None:
 
     Variables come in increasing order, and each block of 16 that has any is one entry: its number, and a bit for each.
     """
-    keys, entry = raw(cache.keys), cache.entries[node]
-    at, total, block, bits = int64(entry["key"]), 0, int64(-1), 0
+    keys = raw(cache.keys)
+    entry = cache.entries[node]
+    at = int64(entry["key"])
+    total = 0
+    block = int64(-1)
+    bits = 0
     for position in range(*span(stack, frame, VARIABLES)):
         is_new = stack[position] >> 4 != block
-        block, bits, at = stack[position] >> 4, (0 if is_new else bits) | 1 << (stack[position] & 15), at + is_new
+        block = stack[position] >> 4
+        bits = (0 if is_new else bits) | 1 << (stack[position] & 15)
+        at += is_new
         keys[at - 1] = block << 16 | bits
     end = cache.entries[node + 1]["key"] = _add_shortened(stack, frame, (keys, raw(cache.widths)), at)
+    # A sum does not depend on the order of the clauses.
     for position in range(entry["key"], end):
         total += _mixed(int64(keys[position]) + 1)
     entry["hash"] = total ^ total >> 32
@@ -61,8 +69,13 @@ def write_key(stack: Any, frame: int, cache: Cache, node: int) -> None:
 
 @helper
 def find(cache: Cache, node: int) -> int:
-    """An earlier node with the key that was just written for this one, or -1."""
-    keys, entries, stamps = raw(cache.keys), cache.entries, cache.stamps
+    """An earlier node with the key that was just written for this one, or -1.
+
+    Entries for variables must agree in place. Clauses come in any order, so ours are stamped and theirs looked up.
+    """
+    keys = raw(cache.keys)
+    entries = cache.entries
+    stamps = cache.stamps
     first, last = int64(entries[node]["key"]), int64(entries[node + 1]["key"])
     other = cache.heads[entries[node]["hash"] & (len(cache.heads) - 1)] - 1
     while other >= 0:
@@ -87,4 +100,5 @@ def find(cache: Cache, node: int) -> int:
 @helper
 def remember(cache: Cache, node: int) -> None:
     chain = cache.entries[node]["hash"] & (len(cache.heads) - 1)
-    cache.entries[node]["next"], cache.heads[chain] = cache.heads[chain], node + 1
+    cache.entries[node]["next"] = cache.heads[chain]
+    cache.heads[chain] = node + 1

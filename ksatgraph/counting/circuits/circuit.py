@@ -38,7 +38,8 @@ def count_models(circuit: Circuit, allowed: np.ndarray, budget: Budget) -> int:
     places = np.where(kinds == NODE, subjects + 3, 0)
     places[kinds == LITERAL] = allowed.ravel()[subjects[kinds == LITERAL]]
     places[kinds == FREE] = allowed.sum(axis=1)[subjects[kinds == FREE]]
-    starts, places = np.r_[0, np.cumsum(places != 1)][circuit.branches], places[places != 1]
+    starts = np.r_[0, np.cumsum(places != 1)][circuit.branches]
+    places = places[places != 1]
     counts = [gmpy2.mpz(factor) for factor in range(3)]
     for first in range(0, len(circuit.nodes) - 1, _BRANCHES_PER_CHECK):
         budget.check()
@@ -55,7 +56,8 @@ def count_models(circuit: Circuit, allowed: np.ndarray, budget: Budget) -> int:
 def branch_chances(circuit: Circuit, priors: np.ndarray) -> tuple[float, np.ndarray]:
     """The logarithm of the root's weight, and the share that each branch has of its node's."""
     nodes, branches, items = circuit
-    logs, chances = np.full(len(nodes) - 1, -np.inf), np.zeros(len(branches) - 1)
+    logs = np.full(len(nodes) - 1, -np.inf)
+    chances = np.zeros(len(branches) - 1)
     for node in range(len(logs)):
         for branch in range(nodes[node], nodes[node + 1]):
             for item in items[branches[branch] : branches[branch + 1]]:
@@ -71,7 +73,8 @@ def branch_chances(circuit: Circuit, priors: np.ndarray) -> tuple[float, np.ndar
 def marginals(circuit: Circuit, chances: np.ndarray, priors: np.ndarray) -> np.ndarray:
     """One pass from the root. A variable that a model's branches do not set follows its prior."""
     nodes, branches, items = circuit
-    reached, by_literal = np.zeros(len(nodes) - 1), np.zeros(len(priors))
+    reached = np.zeros(len(nodes) - 1)
+    by_literal = np.zeros(len(priors))
     reached[-1] = 1.0
     for node in range(len(reached) - 1, -1, -1):
         for branch in range(nodes[node], nodes[node + 1]):
@@ -89,10 +92,13 @@ def draw_models(circuit: Circuit, chances: np.ndarray, rng: np.random.Generator,
     for model in models:
         pending = [len(nodes) - 2]
         while pending:
-            node, rest, chosen = pending.pop(), rng.random(), 0
+            node = pending.pop()
+            rest = rng.random()
+            chosen = 0
             for branch in range(nodes[node], nodes[node + 1]):
                 if chances[branch] > 0 and rest >= 0:
-                    chosen, rest = branch, rest - chances[branch]
+                    chosen = branch
+                    rest -= chances[branch]
             for item in items[branches[chosen] : branches[chosen + 1]]:
                 if item & TAG == NODE:
                     pending.append(item >> TAG_BITS)

@@ -41,6 +41,7 @@ _ORDER = np.dtype([(name, np.int64) for name in ("kind", "frame", "top", "mark")
 
 _USED = np.dtype([(name, np.int64) for name in ("orders", "pending", "nodes", "top")])
 _HIDDEN, _END_OF_BRANCH = 2**30, -1
+# A megabyte of heads. Every trial pays for clearing more, and a large circuit for the longer chains of fewer.
 _CHAINS = 2**18
 # A node splits, hashes and copies its frame besides, which the search tree's nodes do not.
 _SECONDS_PER_CALL, _SECONDS_PER_ORDER, _PASSES = 0.05, 1e-7, 3
@@ -91,7 +92,8 @@ def _take(state: _State, node: int) -> None:
 @inlined
 def _offer(stack: Any, frame: int, state: _State) -> tuple[int, bool]:
     """Fill in the candidates. Return how many, and whether they are hidden."""
-    least, count = int64(2 * _HIDDEN), 0
+    least = int64(2 * _HIDDEN)
+    count = 0
     for position in range(*span(stack, frame, VARIABLES)):
         least = min(least, state.depths[stack[position]])
     for position in range(*span(stack, frame, VARIABLES)):
@@ -103,9 +105,12 @@ def _offer(stack: Any, frame: int, state: _State) -> tuple[int, bool]:
 @helper
 def _solve(state: _State, frame: int, top: int) -> float:
     """Return the seconds that the model gives it."""
-    stack, probes, used = raw(state.stack), state.probes, state.used[0]
+    stack = raw(state.stack)
+    probes = state.probes
+    used = state.used[0]
     write_key(stack, frame, state.cache, used["nodes"])
-    node, size = find(state.cache, used["nodes"]), stack[frame + END]
+    node = find(state.cache, used["nodes"])
+    size = stack[frame + END]
     if node >= 0:
         _take(state, node)
         return size * SECONDS[SWEPT]
@@ -125,7 +130,8 @@ def _solve(state: _State, frame: int, top: int) -> float:
 
 @helper
 def _open(state: _State, frame: int, top: int) -> None:
-    stack, mark = raw(state.stack), state.used[0]["pending"]
+    stack = raw(state.stack)
+    mark = state.used[0]["pending"]
     _push(state, int64(_CLOSE_BRANCH), frame, top, mark)
     for position in range(*span(stack, frame, DECIDED)):
         entry = stack[position]
@@ -141,7 +147,8 @@ def _open(state: _State, frame: int, top: int) -> None:
 
 @helper
 def _close_node(state: _State, frame: int, mark: int) -> None:
-    (nodes, branches, items), used = state.circuit, state.used[0]
+    nodes, branches, items = state.circuit
+    used = state.used[0]
     node = used["nodes"]
     branch = int64(nodes[node])
     at = int64(branches[branch])
@@ -150,8 +157,11 @@ def _close_node(state: _State, frame: int, mark: int) -> None:
             branch += 1
             branches[branch] = at
         else:
-            items[at], at = state.pending[position], at + 1
-    nodes[node + 1], used["nodes"], used["pending"] = branch, node + 1, mark
+            items[at] = state.pending[position]
+            at += 1
+    nodes[node + 1] = branch
+    used["nodes"] = node + 1
+    used["pending"] = mark
     write_key(raw(state.stack), frame, state.cache, node)
     remember(state.cache, node)
     _take(state, node)
@@ -160,9 +170,12 @@ def _close_node(state: _State, frame: int, mark: int) -> None:
 @kernel
 def _compile(state: _State, margin: int, quota: float) -> float:
     """Run orders until the quota of seconds is spent, or an array has less than a margin left. Return the seconds."""
-    used, (nodes, branches, items), seconds = state.used[0], state.circuit, 0.0
+    used = state.used[0]
+    nodes, branches, items = state.circuit
+    seconds = 0.0
     while used["orders"] and seconds < quota:
-        order, node = state.orders[used["orders"] - 1], used["nodes"]
+        order = state.orders[used["orders"] - 1]
+        node = used["nodes"]
         kind, frame, top, mark = order["kind"], order["frame"], order["top"], order["mark"]
         used["top"] = top
         room = min(len(state.stack) - top, len(items) - branches[nodes[node]], len(state.pending) - used["pending"])
@@ -193,13 +206,21 @@ class Compiler:
     """``depths`` has a number for each variable, and the least are branched on first."""
 
     def __init__(self, clauses: Clauses, depths: np.ndarray, slack: int, shown: np.ndarray | None) -> None:
-        root, (n, starts, _) = root_frame(*clauses), clauses
-        self._margin, self.seconds = GROWTH * len(root), 0.0
+        root = root_frame(*clauses)
+        n, starts, _ = clauses
+        self._margin = GROWTH * len(root)
+        self.seconds = 0.0
         # On the way down, each level has decided a variable, and leaves three orders and its other components.
         orders = np.zeros(5 * n + 8, _ORDER)
         orders[:2] = [(_CLOSE_NODE, 0, len(root), 0), (_OPEN, 0, len(root), 0)]
         none = np.zeros(1, np.int32)
-        cache = Cache(np.zeros(1, ENTRY), none, np.zeros(_CHAINS, np.int32), np.diff(starts), np.zeros(clauses.m, bool))
+        cache = Cache(
+            entries=np.zeros(1, ENTRY),
+            keys=none,
+            heads=np.zeros(_CHAINS, np.int32),
+            widths=np.diff(starts),
+            stamps=np.zeros(clauses.m, bool),
+        )
         self._state = _State(
             stack=root,
             orders=orders,
@@ -225,14 +246,16 @@ class Compiler:
         return Circuit(nodes, branches[: nodes[-1] + 1], items[: branches[nodes[-1]]])
 
     def _make_room(self, budget: Budget) -> None:
-        state, margin, circuit = self._state, self._margin, self.circuit
-        (used,), cache, nodes = state.used, state.cache, len(circuit.nodes) + 1024
+        state = self._state
+        margin = self._margin
+        circuit = self.circuit
+        (used,) = state.used
+        cache = state.cache
+        nodes = len(circuit.nodes) + 1024
         keys = _grown(cache.keys, cache.entries[used["nodes"]]["key"] + margin)
         node_starts = _grown(state.circuit.nodes, nodes)
-        branches, items = (
-            _grown(state.circuit.branches, 2 * len(node_starts)),
-            _grown(state.circuit.items, len(circuit.items) + margin),
-        )
+        branches = _grown(state.circuit.branches, 2 * len(node_starts))
+        items = _grown(state.circuit.items, len(circuit.items) + margin)
         self._state = state = state._replace(
             stack=_grown(state.stack, used["top"] + margin),
             pending=_grown(state.pending, used["pending"] + margin),

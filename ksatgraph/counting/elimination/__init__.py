@@ -3,6 +3,6 @@
 It has three faces:
 
 - `network.Network` is the data.
-- `planner.make_schedule` turns a network's shape and an `Effort` into an immutable `Schedule`, which has a price.
+- `planner.make_schedule` turns a network's shape and a `PlanningEffort` into an immutable `Schedule`, with a price.
 - `executor.Executor` runs a schedule on any network of that shape. `replay.Replay` does so for many small changes.
 """

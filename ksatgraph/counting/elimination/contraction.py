@@ -18,6 +18,7 @@ from ksatgraph.counting.elimination.workspace import (
     reduced,
 )
 
+# A product below this may have underflowed, and then is off by no more.
 _TINY = 1e-300
 
 
@@ -25,7 +26,9 @@ _TINY = 1e-300
 def _contract_scalars(space: Workspace, starts: Any, masks: Any, free: int, scale: float) -> tuple[float, float]:
     """The plain double loop, for small tables and for logarithms. ``(x - bits) & bits`` is the next subset of bits."""
     (product, one, other), (product_mask, one_mask, other_mask) = starts, masks
-    tables, kept, summed = raw(space.tables), free & product_mask, free & ~product_mask
+    tables = raw(space.tables)
+    kept = free & product_mask
+    summed = free & ~product_mask
     high, low = 0.0, np.inf
     outer = inner = 0
     for _ in range(1 << popcount(kept)):
@@ -81,7 +84,9 @@ def _record(space: Workspace, step: np.void, high: float, low: float) -> None:
     product, one, other = space.state[step["product"]], space.state[step["one"]], space.state[step["other"]]
     exponent, scale = _rescaling(space, step)
     product["exponent"] = one["exponent"] + other["exponent"] + exponent
-    product["high"], product["low"], product["noise"] = high, low, 0.0
+    product["high"] = high
+    product["low"] = low
+    product["noise"] = 0.0
     underflows = one["low"] * other["low"] * min(scale, 1.0) < _TINY
     if underflows or one["noise"] or other["noise"]:
         inherited = one["noise"] * (other["high"] + other["noise"]) + other["noise"] * one["high"]

@@ -34,3 +34,8 @@ class Plan:
     slices: int = 1
     complete: bool = True
     method: str = "elimination"
+
+    @property
+    def success(self) -> bool:
+        """Whether the call did all that was asked: the same as ``complete``."""
+        return self.complete

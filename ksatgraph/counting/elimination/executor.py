@@ -29,8 +29,11 @@ class Executor:
     def programs(self, keep: bool) -> list[Program]:
         """One for each part."""
         if keep not in self._programs:
-            tree, parts = self.schedule.tree, self.schedule.parts
-            self._programs[keep] = [build_program(tree, p.roots, tree.left < 0, p.sliced, True, keep) for p in parts]
+            tree = self.schedule.tree
+            parts = self.schedule.parts
+            self._programs[keep] = [
+                build_program(tree, p.roots, tree.left < 0, p.sliced, fast=True, keep=keep) for p in parts
+            ]
         return self._programs[keep]
 
     def _runs(self, network: Network, keep: bool, budget: Budget, advance: Advance) -> Iterator[FloatRun]:
@@ -49,10 +52,13 @@ class Executor:
     def marginals(self, network: Network, budget: Budget, advance: Advance) -> tuple[float, np.ndarray]:
         """log Z and each variable's probability of 1, by one forward and one backward pass."""
         self._backward = self._backward or [backward_steps(program, network) for program in self.programs(True)]
-        log_z, marginals, backward = 0.0, np.zeros(network.variables), iter(self._backward)
+        log_z = 0.0
+        marginals = np.zeros(network.variables)
+        backward = iter(self._backward)
         for run in self._runs(network, True, budget, advance):
             log_part, own = run.marginals(next(backward))
-            log_z, marginals = log_z + log_part, marginals + own
+            log_z += log_part
+            marginals = marginals + own
             # Its tables must go before the next part's come.
             del run
         return log_z, marginals

@@ -24,7 +24,10 @@ class FloatRun:
     """A program with ``slices`` slices, on its machines."""
 
     def __init__(self, network: Network, program: Program, slices: int, budget: Budget, advance: Advance) -> None:
-        self.network, self.program, self.budget, self.pieces = network, program, budget, range(slices)
+        self.network = network
+        self.program = program
+        self.budget = budget
+        self.pieces = range(slices)
         self.machines = Machines(program, slices, budget, advance)
         self.leaves = program.nodes[program.inputs]
         if not self._use(FLOATS):
@@ -74,18 +77,21 @@ class FloatRun:
 
     def sample(self, rng: np.random.Generator, models: np.ndarray) -> bool:
         """Fill in this part's variables, and say whether it has a model."""
-        log_weights, steps = self.log_weights(), self.program.steps
+        log_weights = self.log_weights()
+        steps = self.program.steps
         if log_weights.max() == -math.inf:
             return False
         weights = np.exp(log_weights - log_weights.max())
-        pieces, seed = rng.choice(len(weights), len(models), p=weights / weights.sum()), resolve_seed(rng)
+        pieces = rng.choice(len(weights), len(models), p=weights / weights.sum())
+        seed = resolve_seed(rng)
         summed = (steps["one_mask"] | steps["other_mask"]) & ~steps["product_mask"]
         terms = np.exp2(np.bitwise_count(summed), dtype=float).sum()
 
         def draw(machine: Machine, piece: int) -> None:
             if len(self.pieces) > 1:
                 self._forward(machine, piece)
-            rows, own = np.flatnonzero(pieces == piece), generator(seed, piece)
+            rows = np.flatnonzero(pieces == piece)
+            own = generator(seed, piece)
             for batch in np.array_split(rows, math.ceil(len(rows) * min(1, terms / _SAMPLED_TERMS))):
                 self.budget.check()
                 uniforms = own.random((len(batch), len(steps)))

@@ -13,12 +13,17 @@ from ksatgraph.counting.elimination.network import LEAF_RANK, Network
 from ksatgraph.counting.elimination.tree import Tree
 
 MAX_RANK = 90
+"""Far past any table that can be run, since annealing may still narrow a greedy tree a great deal."""
+
 CROWDED_RANK, _CROWD = 24, 20_000
 """With this many indices left, none of which leaves a smaller table, the search is given up early."""
 
 DONE, TOO_WIDE, FULL = range(3)
+# The score of a step that makes no table larger.
 _PEELING = 2
+# The counters of a `_State`, and the columns of the queue.
 _NODES, _ENTRIES, _STAMP, _OPEN = range(4)
+_PREVIOUS, _NEXT, _SCORE = range(3)
 
 
 class _State(NamedTuple):
@@ -44,7 +49,9 @@ class _State(NamedTuple):
 def _append_index(state: _State, node: int, index: int) -> None:
     entry = state.counters[_ENTRIES]
     state.counters[_ENTRIES] += 1
-    state.scopes[entry], state.owner[entry], state.link[entry] = index, node, state.head[index]
+    state.scopes[entry] = index
+    state.owner[entry] = node
+    state.link[entry] = state.head[index]
     state.head[index] = entry
     state.ranks[node] += 1
 
@@ -53,14 +60,21 @@ def _append_index(state: _State, node: int, index: int) -> None:
 def _new_node(state: _State, one: int, other: int) -> int:
     node = state.counters[_NODES]
     state.counters[_NODES] += 1
-    state.left[node], state.right[node], state.starts[node] = one, other, state.counters[_ENTRIES]
-    state.ranks[node], state.bags[node], state.alive[node] = 0, 0, True
+    state.left[node] = one
+    state.right[node] = other
+    state.starts[node] = state.counters[_ENTRIES]
+    state.ranks[node] = 0
+    state.bags[node] = 0
+    state.alive[node] = True
     return node
 
 
 @helper
 def _multiply(state: _State, one: int, other: int) -> int:
-    """Replace two tables by their product."""
+    """Replace two tables by their product.
+
+    Their sorted scopes are merged, and an index that no third table holds is summed out.
+    """
     node = _new_node(state, one, other)
     state.alive[one] = state.alive[other] = False
     i, i_end = state.starts[one], state.starts[one] + state.ranks[one]
@@ -83,12 +97,15 @@ def _collect(state: _State, index: int) -> tuple[int, int]:
     """Put an index's tables in the bucket. Return their number, and the score: the rank that they would leave."""
     state.counters[_STAMP] += 1
     count = union = largest = 0
-    previous, entry = -1, state.head[index]
+    previous = -1
+    entry = state.head[index]
     while entry >= 0 and union <= MAX_RANK + 1:
         node = state.owner[entry]
         if state.alive[node]:
             state.bucket[count] = node
-            count, previous, largest = count + 1, entry, max(largest, state.ranks[node])
+            count += 1
+            previous = entry
+            largest = max(largest, state.ranks[node])
             for position in range(state.starts[node], state.starts[node] + state.ranks[node]):
                 union += state.seen[state.scopes[position]] != state.counters[_STAMP]
                 state.seen[state.scopes[position]] = state.counters[_STAMP]
@@ -109,14 +126,16 @@ def _multiply_bucket(state: _State, count: int) -> int:
         for position in range(count):
             rank = state.ranks[state.bucket[position]]
             smallest, second = min(smallest, rank), min(second, max(smallest, rank))
-        kept, waiting = 0, -1
+        kept = 0
+        waiting = -1
         for position in range(count):
             node = state.bucket[position]
             if state.ranks[node] <= second:
                 if waiting < 0:
                     waiting = node
                     continue
-                node, waiting = _multiply(state, waiting, node), -1
+                node = _multiply(state, waiting, node)
+                waiting = -1
             state.bucket[kept] = node
             kept += 1
         if waiting >= 0:
@@ -129,7 +148,8 @@ def _multiply_bucket(state: _State, count: int) -> int:
 def _absorb_vectors(state: _State) -> None:
     """Multiply each table of one index into a neighbour, so that the core has fewer tables to arrange."""
     for index in range(len(state.head)):
-        count, host = 0, -1
+        count = 0
+        host = -1
         entry = state.head[index] if state.degree[index] > 1 else -1
         while entry >= 0:
             node = state.owner[entry]
@@ -147,21 +167,30 @@ def _absorb_vectors(state: _State) -> None:
 def _requeue(queue: np.ndarray, index: int, score: int) -> None:
     """Move an index to the back of a score's ring, or with score 0 out of all rings.
 
-    A row is the previous member, the next one and the score. The rings' own rows come last, in reverse.
+    A ring is a circular list of rows. The rings' own rows come last, in reverse.
     """
-    queue[queue[index, 0], 1], queue[queue[index, 1], 0] = queue[index, 1], queue[index, 0]
+    before, after = queue[index, _PREVIOUS], queue[index, _NEXT]
+    queue[before, _NEXT] = after
+    queue[after, _PREVIOUS] = before
     ring = len(queue) - 1 - score
-    last = queue[ring, 0]
-    queue[index, 0], queue[index, 1], queue[index, 2] = last, ring, score
-    queue[last, 1] = queue[ring, 0] = index
+    last = queue[ring, _PREVIOUS]
+    queue[index, _PREVIOUS] = last
+    queue[index, _NEXT] = ring
+    queue[index, _SCORE] = score
+    queue[last, _NEXT] = queue[ring, _PREVIOUS] = index
 
 
 @helper
 def _eliminate_all(state: _State, queue: np.ndarray) -> tuple[int, int]:
-    """Return how it ended, and the number of nodes once peeling was over."""
-    level, peeled = _PEELING, -1
+    """Return how it ended, and the number of nodes once peeling was over.
+
+    Each index waits in the ring of a lower bound on its score, and ``level`` is the lowest ring that may have any. Its
+    first index is scored, and is summed out if the bound was right, or else moves to the ring of its true score.
+    """
+    level = _PEELING
+    peeled = -1
     while level <= MAX_RANK:
-        index = queue[len(queue) - 1 - level, 1]
+        index = queue[len(queue) - 1 - level, _NEXT]
         if index >= len(state.head):
             if peeled < 0:
                 if state.counters[_ENTRIES] + LEAF_RANK * (len(state.left) - state.counters[_NODES]) > len(state.link):
@@ -183,17 +212,18 @@ def _eliminate_all(state: _State, queue: np.ndarray) -> tuple[int, int]:
             node = _multiply_bucket(state, count)
             for position in range(state.starts[node], state.starts[node] + state.ranks[node]):
                 # A lower bound is enough here: the true score is taken when the index comes up.
-                bound = max(queue[state.scopes[position], 2], state.ranks[node]) - 1
+                bound = max(queue[state.scopes[position], _SCORE], state.ranks[node]) - 1
                 bound = _PEELING if bound <= LEAF_RANK else bound
                 _requeue(queue, state.scopes[position], bound)
                 level = min(level, bound)
-    return TOO_WIDE if queue[len(queue) - 1 - level, 1] < len(state.head) else DONE, peeled
+    return TOO_WIDE if queue[len(queue) - 1 - level, _NEXT] < len(state.head) else DONE, peeled
 
 
 @kernel
 def _attempt(network: Network, capacity: int) -> tuple[int, Tree, np.ndarray]:
     leaves, indices = len(network.ranks), len(network.hosts)
-    nodes, entries = np.empty((4, 2 * leaves), np.int32), np.empty((2, capacity), np.int32)
+    nodes = np.empty((4, 2 * leaves), np.int32)
+    entries = np.empty((2, capacity), np.int32)
     state = _State(
         left=nodes[0],
         right=nodes[1],
@@ -217,14 +247,24 @@ def _attempt(network: Network, capacity: int) -> tuple[int, Tree, np.ndarray]:
             state.degree[network.scopes[leaf, place]] += 1
     queue = np.empty((indices + MAX_RANK + 2, 3), np.int32)
     for row in range(len(queue)):
-        queue[row, 0] = queue[row, 1] = row
+        queue[row, _PREVIOUS] = queue[row, _NEXT] = row
     for index in range(indices):
         _requeue(queue, index, _PEELING)
     status, peeled = _eliminate_all(state, queue)
     used = state.counters[_NODES]
     left, right, ranks, bags = state.left[:used], state.right[:used], state.ranks[:used], state.bags[:used]
     scopes = state.scopes[: state.counters[_ENTRIES]]
-    tree = Tree(left, right, state.starts[:used], ranks, bags, scopes, leaves, peeled, indices)
+    tree = Tree(
+        left=left,
+        right=right,
+        starts=state.starts[:used],
+        ranks=ranks,
+        bags=bags,
+        scopes=scopes,
+        leaves=leaves,
+        peeled=peeled,
+        indices=indices,
+    )
     return status, tree, np.flatnonzero(state.alive).astype(np.int32)
 
 

@@ -22,9 +22,12 @@ from ksatgraph.counting.elimination.schedule import NO_INDICES, Part, Schedule
 from ksatgraph.counting.elimination.tree import Tree, subtree_costs
 from ksatgraph.counting.elimination.workspace import FLOATS, PRIME_LIMIT, RESIDUES, Arithmetic
 
+# Doubles hold whole numbers up to 2^53, and the primes lie just below `PRIME_LIMIT`, which is 2^23.99.
 _EXACT_BITS = 52
 _BITS_PER_PRIME = 23.9
-_BIG_INTEGER_OPERATIONS_PER_STEP = 200
+# Big integers take a Python operation for each term, and primes a kernel for each prime. So a component with more
+# operations to a step, or a wider one, goes to the primes, unless doubles are exact for it and it is narrow enough.
+_BIG_INTEGER_OPERATIONS_PER_STEP, _BIG_INTEGER_WIDTH, _DOUBLES_WIDTH = 200, 10, 16
 
 Table = list[int]
 
@@ -48,7 +51,8 @@ def _whole_numbers(program: Program, tables: np.ndarray, state: np.ndarray) -> n
     size = 0
     for slot in program.outputs:
         size += 1 << program.ranks[slot]
-    numbers, size = np.empty(size, np.int64), 0
+    numbers = np.empty(size, np.int64)
+    size = 0
     for slot in program.outputs:
         for entry in range(1 << program.ranks[slot]):
             numbers[size] = math.ldexp(tables[program.offsets[slot] + entry], int(state[slot]["exponent"]))
@@ -57,7 +61,7 @@ def _whole_numbers(program: Program, tables: np.ndarray, state: np.ndarray) -> n
 
 
 def _in_doubles(network: Network, tree: Tree, roots: np.ndarray, budget: Budget) -> np.ndarray:
-    program = build_program(tree, roots, tree.left < 0, NO_INDICES, False, False)
+    program = build_program(tree, roots, tree.left < 0, NO_INDICES, fast=False, keep=False)
     machine = Machine(program, budget, 1, lambda _: None)
     rows, _ = entries_of(network, program.nodes[program.inputs], False)
     machine.forward(rows, tree.ranks, 0, Arithmetic(FLOATS))
@@ -77,7 +81,7 @@ def _exact_tables(network: Network, tree: Tree, roots: np.ndarray, small: np.nda
     """The tables of some nodes, in the order of their scopes."""
     if not len(roots):
         return []
-    program = build_program(tree, roots, small, NO_INDICES, False, False)
+    program = build_program(tree, roots, small, NO_INDICES, fast=False, keep=False)
     numbers = _in_doubles(network, tree, program.nodes[program.inputs], budget).tolist()
     ends = np.cumsum(1 << program.ranks[program.inputs].astype(np.int64)).tolist()
     tables = {
@@ -111,11 +115,12 @@ def largest_primes(count: int) -> tuple[int, ...]:
 
 def _by_primes(network: Network, tree: Tree, part: Part, small: np.ndarray, budget: Budget, advance: Advance) -> int:
     """A run in floats says how many primes it takes. What divides a whole input is taken out first."""
-    pieces, program = 2 ** len(part.sliced), build_program(tree, part.roots, tree.left < 0, part.sliced, True, False)
+    pieces = 2 ** len(part.sliced)
+    program = build_program(tree, part.roots, tree.left < 0, part.sliced, fast=True, keep=False)
     log_z = np.logaddexp.reduce(FloatRun(network, program, pieces, budget, advance).log_weights())
     if log_z == -math.inf:
         return 0
-    program = build_program(tree, part.roots, np.arange(len(small)) < tree.peeled, part.sliced, True, False)
+    program = build_program(tree, part.roots, np.arange(len(small)) < tree.peeled, part.sliced, fast=True, keep=False)
     tables = _exact_tables(network, tree, program.nodes[program.inputs], small, budget)
     divisors = [gmpy2.gcd(*table) for table in tables]
     common = balanced_product(divisors)
@@ -135,6 +140,7 @@ def _by_primes(network: Network, tree: Tree, part: Part, small: np.ndarray, budg
     runs = range(len(primes) * pieces)
     residues = Machines(program, len(runs), budget, advance).map(residue, runs)
     count, modulus = gmpy2.mpz(0), gmpy2.mpz(1)
+    # Garner's form of the theorem: add the multiple of the modulus so far that puts the next residue right.
     for prime in primes:
         value = sum(itertools.islice(residues, pieces))
         count += modulus * ((value - count % prime) * pow(modulus % prime, -1, prime) % prime)
@@ -143,14 +149,17 @@ def _by_primes(network: Network, tree: Tree, part: Part, small: np.ndarray, budg
 
 
 def count(network: Network, schedule: Schedule, budget: Budget, advance: Advance) -> int:
-    tree, factors = schedule.tree, []
+    tree = schedule.tree
+    factors = []
     small = _fits_doubles(tree)
     operations, _, steps, widths = subtree_costs(tree.left, tree.right, tree.ranks, tree.bags).T
     for part in schedule.parts:
         roots = part.roots
-        costly = (operations[roots] > _BIG_INTEGER_OPERATIONS_PER_STEP * steps[roots]) | (widths[roots] > 10)
+        costly = (operations[roots] > _BIG_INTEGER_OPERATIONS_PER_STEP * steps[roots]) | (
+            widths[roots] > _BIG_INTEGER_WIDTH
+        )
         costly |= len(part.sliced) > 0
-        tiny = small[roots] & (len(part.sliced) == 0) & (~costly | (widths[roots] <= 16))
+        tiny = small[roots] & (len(part.sliced) == 0) & (~costly | (widths[roots] <= _DOUBLES_WIDTH))
         if tiny.any():
             counts, repeats = np.unique(_in_doubles(network, tree, roots[tiny], budget), return_counts=True)
             factors += [

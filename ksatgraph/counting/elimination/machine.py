@@ -18,12 +18,13 @@ from ksatgraph.counting.elimination.program import Program
 from ksatgraph.counting.elimination.workspace import FLOATS, LOGARITHMS, STATE, Arithmetic, Workspace
 
 Advance = Callable[[float], object]
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 
-# Programs with fewer entries are not worth a thread.
+# Programs with fewer entries are not worth a thread. Runs go in waves, so that few results are held at once.
 _THREADED_ENTRIES, _RUNS_PER_WAVE = 2**15, 32
 # A step of more indices is cut, so that a piece takes well under a second; with threads, so that they share it.
 _PIECE_BITS, _LOGARITHM_PIECE_BITS, _SHARED_BITS = 30, 23, 20
+# Nor does a piece go through a table of more indices, since memory and not arithmetic then sets its time.
 _QUOTA_BITS = 26
 
 _thread = threading.local()
@@ -53,12 +54,17 @@ def source_of(program: Program, position: int, rank: int, entry: int, piece: int
 
 @helper
 def load_input(space: Workspace, program: Program, position: int, row: np.ndarray, rank: int, piece: int) -> None:
-    slot, high, low = program.inputs[position], 0.0, np.inf
+    slot = program.inputs[position]
+    high = 0.0
+    low = np.inf
     for entry in range(1 << program.ranks[slot]):
         value = space.tables[space.offsets[slot] + entry] = row[source_of(program, position, rank, entry, piece)]
         high, low = max(high, value), min(low, value) if value > 0 else low
     state = space.state[slot]
-    state["exponent"], state["high"], state["low"], state["noise"] = 0.0, high, low, 0.0
+    state["exponent"] = 0.0
+    state["high"] = high
+    state["low"] = low
+    state["noise"] = 0.0
 
 
 @kernel
@@ -74,12 +80,14 @@ def _masks(step: np.void) -> tuple[int, int, int]:
 def _pieces(step: np.void, bits: int) -> tuple[int, list[int]]:
     """Cut a step along up to ``bits`` of the product's indices, each time halving the larger factor."""
     product, one, other = _masks(step)
-    free, fixed = one | other, [0]
+    free = one | other
+    fixed = [0]
     for _ in range(bits):
         larger = one if (one & free).bit_count() > (other & free).bit_count() else other
         if candidates := product & free & larger or product & free:
             bit = 1 << (candidates.bit_length() - 1)
-            free, fixed = free ^ bit, fixed + [value | bit for value in fixed]
+            free ^= bit
+            fixed = fixed + [value | bit for value in fixed]
     return free, fixed
 
 
@@ -87,13 +95,25 @@ class Machine:
     """The memory of one program. ``advance`` is told of the operations done."""
 
     def __init__(self, program: Program, budget: Budget, workers: int, advance: Advance) -> None:
-        self.program, self.budget, self.workers, self.advance = program, budget, workers, advance
+        self.program = program
+        self.budget = budget
+        self.workers = workers
+        self.advance = advance
         self.tables = aligned_empty(program.size)
         self.state = np.empty(len(program.offsets), STATE)
         self.arithmetic = Arithmetic(FLOATS)
 
     def workspace(self) -> Workspace:
-        return Workspace(self.tables, self.program.offsets, self.state, *self.arithmetic, *_scratch())
+        scratch, strides = _scratch()
+        return Workspace(
+            tables=self.tables,
+            offsets=self.program.offsets,
+            state=self.state,
+            arithmetic=self.arithmetic.kind,
+            prime=self.arithmetic.prime,
+            scratch=scratch,
+            strides=strides,
+        )
 
     def forward(self, rows: np.ndarray, ranks: np.ndarray, piece: int, arithmetic: Arithmetic) -> None:
         """Run the program on one slice. ``rows`` has the entries of each input, and ``ranks`` is the tree's."""
@@ -104,7 +124,8 @@ class Machine:
     def run(self, steps: np.ndarray) -> None:
         piece_bits = _LOGARITHM_PIECE_BITS if self.arithmetic.kind == LOGARITHMS else _PIECE_BITS
         large_bag = _SHARED_BITS if self.workers > 1 else min(piece_bits, _QUOTA_BITS)
-        space, position = self.workspace(), 0
+        space = self.workspace()
+        position = 0
         while position < len(steps):
             self.budget.check()
             start = position
@@ -116,7 +137,8 @@ class Machine:
 
     def _run_in_pieces(self, step: np.void, piece_bits: int) -> None:
         _, one, other = masks = _masks(step)
-        bag, largest = (one | other).bit_count(), max(mask.bit_count() for mask in masks)
+        bag = (one | other).bit_count()
+        largest = max(mask.bit_count() for mask in masks)
         free, fixed = _pieces(step, max(bag - piece_bits, largest - _QUOTA_BITS, (self.workers - 1).bit_length()))
 
         def run_piece(values: int) -> tuple[float, float]:
@@ -140,8 +162,8 @@ class Machines:
         for _ in range(self.copies):
             self._idle.put(Machine(program, budget, 1 if self.copies > 1 else budget.workers, advance))
 
-    def map(self, function: Callable[[Machine, int], Outcome], items: Sequence[int]) -> Iterator[Outcome]:
-        def call(item: int) -> Outcome:
+    def map(self, function: Callable[[Machine, int], Result], items: Sequence[int]) -> Iterator[Result]:
+        def call(item: int) -> Result:
             machine = self._idle.get()
             try:
                 return function(machine, item)

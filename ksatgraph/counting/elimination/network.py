@@ -12,6 +12,7 @@ import numpy as np
 from ksatgraph._support.jit import helper, kernel
 
 LEAF_RANK = 3
+# Doubles span e^-708 to e^709. Entries stay well inside, and the product of two large ones is finite.
 _SMALLEST_LOGARITHM = -600.0
 
 
@@ -53,7 +54,8 @@ def as_float(logarithm: float) -> float:
 @kernel
 def entries_of(network: Network, tables: np.ndarray, logarithms: bool) -> tuple[np.ndarray, bool]:
     """A row for each of some tables, and whether all entries could be given."""
-    rows, whole = np.zeros((len(tables), 1 << LEAF_RANK)), True
+    rows = np.zeros((len(tables), 1 << LEAF_RANK))
+    whole = True
     for row, table in enumerate(tables):
         for position in range(1 << network.ranks[table]):
             entry = log_entry(network, table, position)

@@ -14,7 +14,8 @@ from ksatgraph._support.errors import LimitError
 from ksatgraph._support.memory import format_size
 from ksatgraph._support.progress import progress_bar
 from ksatgraph._support.threads import thread_map
-from ksatgraph.counting.elimination.annealing import STAGES, anneal, extract_core
+from ksatgraph.counting.elimination.annealing import STAGES, anneal
+from ksatgraph.counting.elimination.cores import extract_core
 from ksatgraph.counting.elimination.costs import (
     BYTES_PER_ENTRY,
     SECONDS_PER_ROTATION,
@@ -37,11 +38,13 @@ _HEAVY_SECONDS, _MAX_ANNEALED_NODES = 2e-4, 20_000
 # Rounds grow fourfold while they cost less than a share of the run, which drops once the width has settled.
 _FIRST_SWEEPS, _MAX_SWEEPS, _GROWTH = 128, 2**22, 4
 _EARLY_SHARE, _LATE_SHARE, _SETTLED_SWEEPS = 0.3, 0.06, 2**14
+# Where cooling starts: for a round, and for mending a tree that has just been sliced.
 _HOT, _WARM = 0.6, 0.25
+# A quicker plan is not fitted to memory unless a limit was given. A larger greedy search may outlast a timeout.
 _NEGLIGIBLE_SECONDS, _WATCHED_TABLES = 2e-3, 30_000
 
 
-class Effort(NamedTuple):
+class PlanningEffort(NamedTuple):
     """How hard to plan.
 
     ``runs`` is how many times the tree will be run, which makes planning worth that much more, and ``keep`` says
@@ -56,12 +59,20 @@ class Effort(NamedTuple):
     longest_round: float = math.inf
 
 
-def _greedy(network: Network, effort: Effort, budget: Budget) -> Schedule:
+def _greedy(network: Network, effort: PlanningEffort, budget: Budget) -> Schedule:
     large = len(network.ranks) > _WATCHED_TABLES
     forest = budget.watch(greedy_tree, network) if large else greedy_tree(network)
     if isinstance(forest, int):
-        given_up = Plan(forest, math.inf, math.inf, math.inf, complete=False)
-        return Schedule(None, NO_INDICES, given_up, 0.0, (), effort.runs, effort.keep)
+        given_up = Plan(width=forest, operations=math.inf, memory=math.inf, seconds=math.inf, complete=False)
+        return Schedule(
+            forest=None,
+            light_roots=NO_INDICES,
+            light=given_up,
+            light_entries=0.0,
+            heavy=(),
+            runs=effort.runs,
+            keep=effort.keep,
+        )
     tree, roots = forest
     costs = subtree_costs(tree.left, tree.right, tree.ranks, tree.bags)[roots]
     operations, entries, steps, widths = costs.T
@@ -69,7 +80,8 @@ def _greedy(network: Network, effort: Effort, budget: Budget) -> Schedule:
         (widths > HEAVY_RANK // 2) & (effort.runs * predicted_seconds(operations, entries, 0) > _HEAVY_SECONDS)
     )
     worthwhile |= 2 * BYTES_PER_ENTRY * entries > (budget.requested_memory or math.inf)
-    light, heavy = ~worthwhile | (roots < tree.peeled), []
+    light = ~worthwhile | (roots < tree.peeled)
+    heavy = []
     if not light.all():
         outside_core = np.arange(len(tree.left)) < tree.peeled
         for position in np.flatnonzero(~light):
@@ -77,12 +89,22 @@ def _greedy(network: Network, effort: Effort, budget: Budget) -> Schedule:
             light[position] = len(nodes) > _MAX_ANNEALED_NODES
             if not light[position]:
                 core, names = extract_core(tree, nodes)
-                heavy.append(Heavy(roots[position], nodes, core, names, _FIRST_SWEEPS))
+                heavy.append(Heavy(root=roots[position], nodes=nodes, core=core, names=names, sweeps=_FIRST_SWEEPS))
     operations, entries, steps, _ = costs[light].sum(axis=0, dtype=float).tolist()
     width = int(widths[light].max(initial=0))
     memory = BYTES_PER_ENTRY * min(entries, 4 * 2.0**width + 8 * steps)
-    cost = Plan(width, operations, memory, predicted_seconds(operations, entries, steps))
-    return Schedule(tree, roots[light], cost, entries, tuple(heavy), effort.runs, effort.keep)
+    cost = Plan(
+        width=width, operations=operations, memory=memory, seconds=predicted_seconds(operations, entries, steps)
+    )
+    return Schedule(
+        forest=tree,
+        light_roots=roots[light],
+        light=cost,
+        light_entries=entries,
+        heavy=tuple(heavy),
+        runs=effort.runs,
+        keep=effort.keep,
+    )
 
 
 def _round_seconds(part: Heavy) -> float:
@@ -106,7 +128,7 @@ def _one_round(part: Heavy, sweeps: int, hot: float, chains: int, budget: Budget
     return min([part, *annealed], key=lambda candidate: candidate.cost.seconds)
 
 
-def _annealed(part: Heavy, effort: Effort, budget: Budget) -> Heavy:
+def _annealed(part: Heavy, effort: PlanningEffort, budget: Budget) -> Heavy:
     """Anneal in rounds of growing length, while a round is cheap beside the run that it may shorten."""
     while not part.sliced and part.sweeps <= _MAX_SWEEPS and (seconds := _round_seconds(part)) <= effort.longest_round:
         predicted = effort.runs * part.cost.seconds
@@ -119,7 +141,7 @@ def _annealed(part: Heavy, effort: Effort, budget: Budget) -> Heavy:
     return part
 
 
-def _sliced(part: Heavy, effort: Effort, budget: Budget) -> Heavy:
+def _sliced(part: Heavy, effort: PlanningEffort, budget: Budget) -> Heavy:
     """Slice to the memory limit, and further while that saves more than it costs."""
     entries = min(TABLE_SHARE * budget.memory / BYTES_PER_ENTRY, _LARGEST_FOOTPRINT)
     sweeps = max(STAGES, min(part.sweeps // _GROWTH**2, 2**13))
@@ -137,7 +159,7 @@ def _sliced(part: Heavy, effort: Effort, budget: Budget) -> Heavy:
     return part
 
 
-def make_schedule(network: Network, effort: Effort, budget: Budget, draft: Schedule | None = None) -> Schedule:
+def make_schedule(network: Network, effort: PlanningEffort, budget: Budget, draft: Schedule | None = None) -> Schedule:
     """Plan a network, going on from a ``draft`` for the same runs if there is one.
 
     Raises `LimitError` if a plan that is no draft, and under the ceiling, cannot be fitted to memory.

@@ -9,7 +9,9 @@ from ksatgraph.counting.elimination.network import LEAF_RANK, Network
 from ksatgraph.counting.elimination.tree import Tree, postorder
 from ksatgraph.counting.elimination.workspace import STEP
 
+# In entries: a cache line.
 ALIGNMENT = 8
+# A mask is one word.
 _BAG_LIMIT = 64
 
 
@@ -78,7 +80,8 @@ def _lay_out(steps: np.ndarray, ranks: np.ndarray, outputs: np.ndarray, keep: bo
     gradient lives exactly as long as its table would have, in reversed time, so it can take that place.
     """
     slots = len(ranks)
-    side, stacked = np.zeros(slots, np.int8), np.zeros(slots, np.bool_)
+    side = np.zeros(slots, np.int8)
+    stacked = np.zeros(slots, np.bool_)
     for step in steps[::-1]:
         side[step["one"]] = side[step["other"]] = 1 - side[step["product"]]
         stacked[step["product"]] = True
@@ -93,11 +96,13 @@ def _lay_out(steps: np.ndarray, ranks: np.ndarray, outputs: np.ndarray, keep: bo
             offsets[position] = _aligned(base, ranks[slot])
             base = offsets[position] + (1 << ranks[slot])
     base = _aligned(base, _BAG_LIMIT)
-    heights, peak = np.zeros(2, np.int64), 0
+    heights = np.zeros(2, np.int64)
+    peak = 0
     for step in steps:
         for slot in (step["product"], step["one"], step["other"]):
             if stacked[slot]:
-                size, made = max(1 << ranks[slot], ALIGNMENT), slot == step["product"]
+                size = max(1 << ranks[slot], ALIGNMENT)
+                made = slot == step["product"]
                 if made:
                     passing[slot] = heights[side[slot]] + size * side[slot]
                 heights[side[slot]] += size if made else -size
@@ -119,7 +124,8 @@ def build_program(
     step to step and long runs of memory are read and written. Any other orders indices as scopes do.
     """
     nodes = postorder(tree.left, tree.right, roots, ends)
-    slot_of, keys = np.empty(len(tree.left), np.int32), np.empty(tree.indices, np.int64)
+    slot_of = np.empty(len(tree.left), np.int32)
+    keys = np.empty(tree.indices, np.int64)
     input_count = 0
     for slot, node in enumerate(nodes):
         slot_of[node] = slot
@@ -129,8 +135,10 @@ def build_program(
     for position, index in enumerate(sliced):
         keys[index] = ~position
     steps = np.empty(len(nodes) - input_count, STEP)
-    inputs, places = np.empty(input_count, np.int32), np.zeros((input_count, LEAF_RANK), np.int8)
-    ranks, bag = np.empty(len(nodes), np.int8), np.empty(_BAG_LIMIT, np.int64)
+    inputs = np.empty(input_count, np.int32)
+    places = np.zeros((input_count, LEAF_RANK), np.int8)
+    ranks = np.empty(len(nodes), np.int8)
+    bag = np.empty(_BAG_LIMIT, np.int64)
     step = int64(0)
     for slot, node in enumerate(nodes):
         ranks[slot] = _insert_scope(tree, node, keys, bag, int64(0))
@@ -142,7 +150,9 @@ def build_program(
         else:
             count = _insert_scope(tree, tree.left[node], keys, bag, int64(ranks[slot]))
             _insert_scope(tree, tree.right[node], keys, bag, count)
-            own, one, other = steps[step], tree.left[node], tree.right[node]
+            own = steps[step]
+            one = tree.left[node]
+            other = tree.right[node]
             own["product"], own["product_mask"] = slot, _mask(tree, node, keys, bag)
             own["one"], own["one_mask"] = slot_of[one], _mask(tree, one, keys, bag)
             own["other"], own["other_mask"] = slot_of[other], _mask(tree, other, keys, bag)
@@ -151,7 +161,9 @@ def build_program(
     for position, root in enumerate(roots):
         outputs[position] = slot_of[root]
     offsets, size = _lay_out(steps, ranks, outputs, keep)
-    return Program(steps, nodes, inputs, outputs, places, ranks, offsets, size)
+    return Program(
+        steps=steps, nodes=nodes, inputs=inputs, outputs=outputs, places=places, ranks=ranks, offsets=offsets, size=size
+    )
 
 
 @kernel
@@ -160,7 +172,8 @@ def backward_steps(program: Program, network: Network) -> np.ndarray:
 
     Only the inputs that host a variable need theirs.
     """
-    gradients, hosts = len(program.nodes), np.zeros(len(network.ranks), np.bool_)
+    gradients = len(program.nodes)
+    hosts = np.zeros(len(network.ranks), np.bool_)
     for variable in range(network.variables):
         hosts[network.hosts[variable]] = True
     needed = np.zeros(gradients, np.bool_)
@@ -168,7 +181,8 @@ def backward_steps(program: Program, network: Network) -> np.ndarray:
         needed[slot] = hosts[program.nodes[slot]]
     for step in program.steps:
         needed[step["product"]] = needed[step["one"]] | needed[step["other"]]
-    steps, count = np.empty(2 * len(program.steps), STEP), 0
+    steps = np.empty(2 * len(program.steps), STEP)
+    count = 0
     for step in program.steps[::-1]:
         one, other = (step["one"], step["one_mask"]), (step["other"], step["other_mask"])
         for factor, partner in ((one, other), (other, one)):

@@ -42,8 +42,12 @@ def seed_gradients(space: Workspace, program: Program) -> None:
     """Begin a backward pass: each output's gradient is 1."""
     for output in program.outputs:
         slot = output + len(program.nodes)
-        space.tables[space.offsets[slot]], state = space.arithmetic != LOGARITHMS, space.state[slot]
-        state["exponent"], state["high"], state["low"], state["noise"] = 0.0, 1.0, 1.0, 0.0
+        space.tables[space.offsets[slot]] = space.arithmetic != LOGARITHMS
+        state = space.state[slot]
+        state["exponent"] = 0.0
+        state["high"] = 1.0
+        state["low"] = 1.0
+        state["noise"] = 0.0
 
 
 @kernel
@@ -54,17 +58,22 @@ def read_marginals(space: Workspace, program: Program, network: Network, piece: 
     """
     sound = True
     for position, slot in enumerate(program.inputs):
-        leaf, table, gradient = program.nodes[slot], space.offsets[slot], space.offsets[slot + len(program.nodes)]
+        leaf = program.nodes[slot]
+        table = space.offsets[slot]
+        gradient = space.offsets[slot + len(program.nodes)]
         for place in range(network.ranks[leaf]):
             index = network.scopes[leaf, place]
             if index >= network.variables or network.hosts[index] != leaf:
                 continue
-            shift, total, true = -np.inf, 0.0, 0.0
+            shift = -np.inf
+            total = 0.0
+            true = 0.0
             for entry in range(1 << program.ranks[slot] if space.arithmetic == LOGARITHMS else 0):
                 shift = max(shift, space.tables[table + entry] + space.tables[gradient + entry])
             for entry in range(1 << program.ranks[slot]):
                 weight = _weight(space, table + entry, gradient + entry, shift)
-                total, true = total + weight, true + weight * index_value(entry, program.places[position, place], piece)
+                total += weight
+                true += weight * index_value(entry, program.places[position, place], piece)
             marginals[index] = true / total
             noise = space.state[slot + len(program.nodes)]["noise"] * space.state[slot]["high"]
             sound &= space.arithmetic == LOGARITHMS or noise + 1e-300 < TOLERANCE * total
@@ -74,9 +83,13 @@ def read_marginals(space: Workspace, program: Program, network: Network, piece: 
 @helper
 def _choose_term(space: Workspace, step: np.void, entry: int, uniform: float) -> int:
     """Pick one term of an entry of a product, in proportion to its weight. Return the step's assignment."""
-    outer, rest = 0, step["product_mask"]
+    outer = 0
+    rest = step["product_mask"]
+    # Spread the bits of the entry over the places that the product has in the bag.
     while rest:
-        outer, entry, rest = outer | (rest & -rest) * (entry & 1), entry >> 1, rest & (rest - 1)
+        outer |= (rest & -rest) * (entry & 1)
+        entry >>= 1
+        rest &= rest - 1
     shift = space.tables[space.offsets[step["product"]] + extract_bits(outer, step["product_mask"])]
     summed = bag_of(step) & ~step["product_mask"]
     inner = chosen = 0
@@ -114,10 +127,8 @@ def draw(
         for position in range(len(program.steps) - 1, -1, -1):
             step = program.steps[position]
             assignment = _choose_term(space, step, entries[step["product"]], uniforms[sample, position])
-            entries[step["one"]], entries[step["other"]] = (
-                extract_bits(assignment, step["one_mask"]),
-                extract_bits(assignment, step["other_mask"]),
-            )
+            entries[step["one"]] = extract_bits(assignment, step["one_mask"])
+            entries[step["other"]] = extract_bits(assignment, step["other_mask"])
         for position, slot in enumerate(program.inputs):
             leaf = program.nodes[slot]
             for index in range(network.ranks[leaf]):

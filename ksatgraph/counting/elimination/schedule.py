@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ksatgraph.counting.elimination.annealing import Core, graft_core, measure
+from ksatgraph.counting.elimination.cores import CoreTree, graft_core, measure
 from ksatgraph.counting.elimination.costs import BYTES_PER_ENTRY, Plan, predicted_seconds
 from ksatgraph.counting.elimination.slicing import footprint
 from ksatgraph.counting.elimination.tree import Tree, order_children
 
 NO_INDICES = np.zeros(0, np.int32)
 HEAVY_RANK = 12
+"""A wider core is annealed whatever its price, and a narrower one only if its price repays that."""
+
 # Narrow tables are multiplied as big integers, not once for each prime, which costs about this many runs.
 _LIGHT_RUNS = 10
 
@@ -34,7 +36,7 @@ class Heavy:
 
     root: int
     nodes: np.ndarray
-    core: Core
+    core: CoreTree
     names: np.ndarray
     sweeps: int
     sliced: tuple[int, ...] = ()
@@ -43,10 +45,13 @@ class Heavy:
     @cached_property
     def cost(self) -> Plan:
         """Of one run over all slices, with the width of a slice, and no memory."""
-        (ranks, bags), slices = measure(self.core), 2 ** len(self.sliced)
+        ranks, bags = measure(self.core)
+        slices = 2 ** len(self.sliced)
         operations = float(np.exp2(bags).sum())
         seconds = predicted_seconds(operations, float(np.exp2(ranks).sum()), len(ranks) / 2)
-        return Plan(int(ranks.max()), slices * operations, 0, slices * seconds, slices)
+        return Plan(
+            width=int(ranks.max()), operations=slices * operations, memory=0, seconds=slices * seconds, slices=slices
+        )
 
     @property
     def width(self) -> int:

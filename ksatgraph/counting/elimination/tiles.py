@@ -12,6 +12,21 @@ The *lanes* are a table's lowest indices, so that a vector is adjacent in memory
 copied to scratch in the order in which tiles read it, and for each panel the small one. A factor that lacks some of
 the lanes' indices has its entries repeated in that copy. `strides` tabulates where each value of each loop lies in
 each table.
+
+A tile is a sum of outer products. At each depth it loads four vectors of the panel and four of the block, and does
+sixteen multiply-adds, so arithmetic and not memory sets the pace. Each letter here is a vector of lanes::
+
+                       block, packed by tiles
+                       | b0 b1 b2 b3 |  the next tile ...      at depth 0
+                       | ..          |                         at depth 1 ...
+    panel  | a0 .. |   | s  s  s  s  |
+           | a1 .. |   | s  s  s  s  |     s[row, column] += a[row] * b[column]
+           | a2 .. |   | s  s  s  s  |
+           | a3 .. |   | s  s  s  s  |
+           by depth
+
+A panel serves all tiles of a block, and a block all its panels, which repays both copies. Where summed indices are
+left to the blocks, the first block writes an entry of the product and the later ones add to it.
 """
 
 from typing import Any
@@ -73,15 +88,22 @@ def _tabulate(strides: np.ndarray, row: int, bits: int, mask: int) -> None:
 def _pack(
     space: Workspace, source: int, lanes: int, target: int, count: int, depths: int, across: int, wide: int
 ) -> None:
-    """Copy a factor's vectors to the scratch array, in the order in which tiles read them."""
+    """Copy a factor's vectors to the scratch array, in the order in which tiles read them.
+
+    The order is tile, depth, column of the tile, lane. ``lanes``, ``depths`` and ``across`` are rows of the strides.
+    A vector is one entry repeated if the factor has none of the lanes' indices, a shuffle of one load if they lie
+    within a vector, and otherwise gathered entry by entry.
+    """
     tables, scratch = raw(space.tables), raw(space.scratch)
     by_lane, by_depth, by_column = raw(space.strides[lanes]), raw(space.strides[depths]), raw(space.strides[across])
-    span, pattern = by_lane[LANES - 1], load(by_lane, 0)
+    span = by_lane[LANES - 1]
+    pattern = load(by_lane, 0)
     for column in range(wide):
         first = source + by_column[column]
         to = target + ((column >> _TILE_BITS) * count * _TILE + (column & (_TILE - 1))) * LANES
         for depth in range(count):
-            start, at = first + by_depth[depth], to + depth * _TILE * LANES
+            start = first + by_depth[depth]
+            at = to + depth * _TILE * LANES
             if span == 0:
                 store(scratch, at, splat(tables[start]))
             elif span < LANES:
@@ -120,7 +142,8 @@ def _multiply_tile(scratch: np.ndarray, block: int, depth: int) -> Any:
     zero = splat(0.0)
     first = second = third = fourth = (zero, zero, zero, zero)
     for at in range(0, depth * _TILE * LANES, _TILE * LANES):
-        factors, row = _load_row(scratch, _PANEL + at), _load_row(scratch, block + at)
+        factors = _load_row(scratch, _PANEL + at)
+        row = _load_row(scratch, block + at)
         first, second = _add_multiple(first, factors[0], row), _add_multiple(second, factors[1], row)
         third, fourth = _add_multiple(third, factors[2], row), _add_multiple(fourth, factors[3], row)
     return first, second, third, fourth
@@ -153,10 +176,17 @@ def _finished(space: Workspace, sums: Any, scale: float, earlier: Any) -> Any:
 
 
 @inlined
+def _widened(extremes: Any, value: Any) -> Any:
+    """``extremes`` are the greatest and the least positive entry so far, in each lane."""
+    highs, lows = extremes
+    return greatest(highs, value), least_positive(lows, value)
+
+
+@inlined
 def _write(space: Workspace, at: int, sums: Any, scale: float, adding: bool, extremes: Any) -> Any:
     value = _finished(space, sums, scale, load(space.tables, at) if adding else splat(0.0))
     store(space.tables, at, value)
-    return greatest(extremes[0], value), least_positive(extremes[1], value)
+    return _widened(extremes, value)
 
 
 @inlined
@@ -175,7 +205,9 @@ def _multiply_panel(
 
     Whole tiles of adjacent lanes go straight from the registers, and any others through the scratch array.
     """
-    scratch, by_row, by_column = space.scratch, raw(space.strides[_PRODUCT_ROWS]), raw(space.strides[_PRODUCT_COLUMNS])
+    scratch = space.scratch
+    by_row = raw(space.strides[_PRODUCT_ROWS])
+    by_column = raw(space.strides[_PRODUCT_COLUMNS])
     rows, columns, depth = shape
     adjacent = not repeats and space.strides[_PRODUCT_LANES, LANES - 1] == LANES - 1
     for first in range(0, columns, _TILE):
@@ -200,7 +232,7 @@ def _multiply_panel(
                 else:
                     store(scratch, _SPARE, _finished(space, sums, scale, splat(0.0)))
                     value = _scatter(space, at, adding, repeats)
-                    extremes = greatest(extremes[0], value), least_positive(extremes[1], value)
+                    extremes = _widened(extremes, value)
     return extremes
 
 
@@ -215,7 +247,10 @@ def _choose_lanes(product: int, large: int) -> int:
 
 @helper
 def contract_tiles(space: Workspace, starts: Any, masks: Any, free: int, scale: float) -> tuple[float, float]:
-    """``starts`` and ``masks`` are the product's and the two factors'. Return the result's ``high`` and ``low``."""
+    """``starts`` and ``masks`` are the product's and the two factors'. Return the result's ``high`` and ``low``.
+
+    Each loop is a mask of the bag's bits, and ``(x - mask) & mask`` steps through its assignments and back to 0.
+    """
     (product, small, large), (product_mask, small_mask, large_mask) = starts, masks
     if popcount(small_mask & free) > popcount(large_mask & free):
         small, large, small_mask, large_mask = large, small, large_mask, small_mask
@@ -251,8 +286,9 @@ def contract_tiles(space: Workspace, starts: Any, masks: Any, free: int, scale: 
             extremes = _multiply_panel(space, target, shape, scale, block & summed != 0, repeats, extremes)
             panel = (panel - panels) & panels
         block = (block - blocks) & blocks
-    store(space.scratch, 0, extremes[0])
-    store(space.scratch, LANES, extremes[1])
+    highs, lows = extremes
+    store(space.scratch, 0, highs)
+    store(space.scratch, LANES, lows)
     high, low = 0.0, np.inf
     for lane in range(LANES):
         high, low = max(high, space.scratch[lane]), min(low, space.scratch[LANES + lane])

@@ -7,6 +7,8 @@ import numpy as np
 from ksatgraph._support.jit import kernel
 
 POWERS = 2.0 ** np.arange(1000)
+# The columns of `subtree_costs`.
+_OPERATIONS, _ENTRIES, _STEPS, _WIDTH = range(4)
 
 
 class Tree(NamedTuple):
@@ -70,20 +72,23 @@ def subtree_costs(left: np.ndarray, right: np.ndarray, ranks: np.ndarray, bags: 
     """Rows of operations, entries, steps and largest rank under each node, for children numbered first."""
     costs = np.zeros((len(left), 4), np.float32)
     for node in range(len(left)):
-        costs[node, 1], costs[node, 3] = POWERS[ranks[node]], ranks[node]
+        costs[node, _ENTRIES] = POWERS[ranks[node]]
+        costs[node, _WIDTH] = ranks[node]
         if left[node] >= 0:
-            costs[node, 0], costs[node, 2] = POWERS[bags[node]], 1
+            costs[node, _OPERATIONS] = POWERS[bags[node]]
+            costs[node, _STEPS] = 1
             for child in (left[node], right[node]):
-                for column in range(3):
+                for column in range(_WIDTH):
                     costs[node, column] += costs[child, column]
-                costs[node, 3] = max(costs[node, 3], costs[child, 3])
+                costs[node, _WIDTH] = max(costs[node, _WIDTH], costs[child, _WIDTH])
     return costs
 
 
 @kernel
 def index_depths(tree: Tree) -> np.ndarray:
     """How far below its root each index is summed out, for children numbered first."""
-    depths, by_index = np.zeros(len(tree.left), np.int32), np.zeros(tree.indices, np.int32)
+    depths = np.zeros(len(tree.left), np.int32)
+    by_index = np.zeros(tree.indices, np.int32)
     for node in range(len(depths) - 1, -1, -1):
         if tree.left[node] >= 0:
             depths[tree.left[node]] = depths[tree.right[node]] = depths[node] + 1

@@ -16,7 +16,9 @@ from ksatgraph.algorithms.residual import Residual
 from ksatgraph.counting.elimination.costs import Plan
 
 DEFAULT_SECONDS = 3600.0
+# No timeout lets a run of over three years begin.
 _LONGEST_SECONDS = 1e8
+# A shorter run would end before its bar is read, and a longer one says first how long it should take.
 _BAR_SECONDS, _ANNOUNCED_SECONDS = 0.3, 30.0
 
 
@@ -29,7 +31,10 @@ def log_of_count(count: int) -> float:
 
 
 def rounded(log_z: float, whole: bool) -> float:
-    """A small number of models is a whole number, which makes log 1 exactly 0."""
+    """A small number of models is a whole number, which makes log 1 exactly 0.
+
+    Below e^20 a relative error of 1e-13 is far less than half a model.
+    """
     return math.log(round(math.exp(log_z))) if whole and -math.inf < log_z < 20 else log_z
 
 
@@ -43,7 +48,8 @@ class Engine(ABC):
 
     def __init__(self, residual: Residual, budget: Budget) -> None:
         self.residual, self.budget = residual, budget
-        self.log_weights, self.whole = residual.log_weights, residual.whole
+        self.log_weights = residual.log_weights
+        self.whole = residual.whole
 
     @abstractmethod
     def count(self) -> int:

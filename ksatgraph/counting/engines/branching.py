@@ -18,7 +18,7 @@ from ksatgraph.counting.branching.components import frames_of_components
 from ksatgraph.counting.branching.costs import OCTETS, SECONDS
 from ksatgraph.counting.branching.frames import root_frame
 from ksatgraph.counting.branching.leaves import IS_FREE, MOST_OCTETS, Job
-from ksatgraph.counting.branching.tasks import Outcome, Search
+from ksatgraph.counting.branching.tasks import Outcome, TreeSearch
 from ksatgraph.counting.elimination.costs import Plan
 from ksatgraph.counting.engines.base import Priced, allowed_seconds, rounded
 
@@ -31,7 +31,9 @@ _BYTES_PER_OCTET = 6 * 64
 _FIRST_PATHS, _MOST_PATHS, _PRICING_SHARE, _SECONDS_PER_PATH_VARIABLE = 4, 4096, 0.01, 1.5e-6
 # Pricing is given up at this many times the ceiling, which no scatter of the estimate explains.
 _PATHS_PER_CALL, _HOPELESS = 128, 1e3
-_OPERATIONS_PER_OCTET, _NO_WORK = 16, np.zeros(len(SECONDS))
+# An octet has eight entries, and each is a sum of two products.
+_OPERATIONS_PER_OCTET = 16
+_NO_WORK = np.zeros(len(SECONDS))
 
 
 @functools.lru_cache(maxsize=256)
@@ -53,7 +55,8 @@ class _Sum:
         """Return the share of the sum so far that this outcome has."""
         if (log_weight := outcome.log_weight) == -math.inf:
             return 0.0
-        before, larger = self.log_z, max(self.log_z, log_weight)
+        before = self.log_z
+        larger = max(self.log_z, log_weight)
         self.log_z = larger + math.log1p(math.exp(min(before, log_weight) - larger))
         self.count += outcome.models if len(outcome.tally.powers) else 0
         share = 1 / (1 + math.exp(min(before - log_weight, 700)))
@@ -70,21 +73,31 @@ class Branching(Priced):
 
     def __init__(self, residual: Residual, budget: Budget, *, exact: bool = False, keep: bool = False) -> None:
         super().__init__(residual, budget)
-        n, log_weights = residual.clauses.n, self.log_weights
+        n = residual.clauses.n
+        log_weights = self.log_weights
         weights, logs = _unweighted(n)
         if log_weights is not None:
             weights, logs = np.exp(log_weights).ravel(), np.hstack([log_weights, np.zeros((n, 2))])
-        most_octets, self._threads = MOST_OCTETS, budget.workers
+        most_octets = MOST_OCTETS
+        self._threads = budget.workers
         if budget.requested_memory is not None:
             # The threads give way and not the leaves, so that the tree does not depend on how many there are.
             if not (most_octets := min(most_octets, budget.memory // _BYTES_PER_OCTET)):
                 raise LimitError(f"out of memory: the limit of {format_size(budget.memory)} is too small")
             self._threads = min(self._threads, budget.memory // (most_octets * _BYTES_PER_OCTET))
         self._root = root_frame(*residual.clauses)
-        self._search = Search(Job(weights, logs, exact, keep, most_octets), n, residual.clauses.m, len(self._root))
+        self._search = TreeSearch(
+            job=Job(weights=weights, logs=logs, exact=exact, marginals=keep, most_octets=most_octets),
+            n=n,
+            m=residual.clauses.m,
+            size=len(self._root),
+        )
         self._sums: list[_Sum] | None = None
         # The means over so many random paths.
-        self._paths, self._work, self._leaves, self._given_up = 0.0, _NO_WORK, 0.0, False
+        self._paths = 0.0
+        self._work = _NO_WORK
+        self._leaves = 0.0
+        self._given_up = False
 
     @cached_property
     def _frames(self) -> list[np.ndarray]:
@@ -95,7 +108,9 @@ class Branching(Priced):
         self.budget.check()
         outcome, rest = self._search.run(self._search.first_task(self._root, 0.0))
         if not rest:
-            self._sums, self._paths, self._work = [_Sum()], math.inf, outcome.tally.work
+            self._sums = [_Sum()]
+            self._paths = math.inf
+            self._work = outcome.tally.work
             self._sums[0].add(outcome)
         return not rest
 
@@ -106,9 +121,11 @@ class Branching(Priced):
             if self._paths and 2 * self._paths * path_seconds > _PRICING_SHARE * min(self.seconds, ceiling):
                 break
             self.budget.check()
-            paths, seed = int(min(max(self._paths, _FIRST_PATHS), _PATHS_PER_CALL)), int(self._paths)
+            paths = int(min(max(self._paths, _FIRST_PATHS), _PATHS_PER_CALL))
+            seed = int(self._paths)
             tallies = [self._search.estimate(frame, paths, seed, _HOPELESS * ceiling).tally for frame in self._frames]
-            work, leaves = sum(tally.work for tally in tallies), sum(tally.totals["leaves"].item() for tally in tallies)
+            work = sum(tally.work for tally in tallies)
+            leaves = sum(tally.totals["leaves"].item() for tally in tallies)
             self._given_up = work @ SECONDS > paths * _HOPELESS * ceiling
             self._work = (self._work * self._paths + work) / (self._paths + paths)
             self._leaves = (self._leaves * self._paths + leaves) / (self._paths + paths)
@@ -125,11 +142,21 @@ class Branching(Priced):
     def plan(self) -> Plan:
         self.improve(allowed_seconds(self.budget))
         if self._given_up:
-            return Plan(0, math.inf, math.inf, math.inf, complete=False, method="branching")
-        leaves, memory = max(1.0, self._leaves), self._search.job.most_octets * _BYTES_PER_OCTET
+            return Plan(
+                width=0, operations=math.inf, memory=math.inf, seconds=math.inf, complete=False, method="branching"
+            )
+        leaves = max(1.0, self._leaves)
+        memory = self._search.job.most_octets * _BYTES_PER_OCTET
         # A leaf's largest table has about a quarter of its operations.
         width = round(math.log2(max(1.0, self.operations / leaves / 4)))
-        return Plan(width, self.operations, memory, self.seconds, round(leaves), method="branching")
+        return Plan(
+            width=width,
+            operations=self.operations,
+            memory=memory,
+            seconds=self.seconds,
+            slices=round(leaves),
+            method="branching",
+        )
 
     def outcomes(self) -> Iterator[tuple[int, Outcome]]:
         """Of each component's tasks in turn."""
@@ -156,21 +183,25 @@ class Branching(Priced):
         return rounded(math.fsum([own.log_z for own in self._searched()]), self.whole)
 
     def marginals(self) -> tuple[float, np.ndarray]:
-        log_z, trues = self.log_partition(), np.zeros(self.residual.clauses.n)
+        log_z = self.log_partition()
+        trues = np.zeros(self.residual.clauses.n)
         if log_z > -math.inf:
             trues = sum((own.trues for own in self._searched()), trues)
         return log_z, np.minimum(trues, 1.0)
 
     def sample(self, samples: int, rng: np.random.Generator) -> np.ndarray | None:
         """Each sample keeps one task of each component, by reservoir sampling, and those tasks are run again."""
-        sums, owners = [_Sum() for _ in self._frames], np.zeros((len(self._frames), samples), np.int64)
+        sums = [_Sum() for _ in self._frames]
+        owners = np.zeros((len(self._frames), samples), np.int64)
         kept: dict[int, Outcome] = {}
         for number, (component, outcome) in enumerate(self.outcomes()):
             if moved := rng.binomial(samples, sums[component].add(outcome)):
-                owners[component, rng.choice(samples, moved, replace=False)], kept[number] = number, outcome
+                owners[component, rng.choice(samples, moved, replace=False)] = number
+                kept[number] = outcome
         if any(own.log_z == -math.inf for own in sums):
             return None
-        order, seed = np.argsort(owners, axis=None, kind="stable"), resolve_seed(rng)
+        order = np.argsort(owners, axis=None, kind="stable")
+        seed = resolve_seed(rng)
         numbers, starts = np.unique(owners.ravel()[order], return_index=True)
         groups = list(zip(numbers.tolist(), np.split(order % samples, starts[1:]), strict=True))
 

@@ -42,7 +42,11 @@ class D4(CircuitEngine):
 
     @cached_property
     def circuit(self) -> Circuit:
-        return self.budget.watch(parse_circuit, self._compiled()[1], self.residual.clauses.n)
+        _, text = self._compiled()
+        return self.budget.watch(parse_circuit, text, self.residual.clauses.n)
 
     def count(self) -> int:
-        return int(gmpy2.mpz(self._compiled()[0])) if self.log_weights is None else super().count()
+        if self.log_weights is not None:
+            return super().count()
+        decimal, _ = self._compiled()
+        return int(gmpy2.mpz(decimal))

@@ -106,7 +106,10 @@ class Ddnnf(CircuitEngine):
                 self.budget.check()
                 bar.update()
                 behind = min(self._compilers, key=lambda compiler: compiler.seconds)
-                self.budget.watch(self._advance, behind) if large else self._advance(behind)
+                if large:
+                    self.budget.watch(self._advance, behind)
+                else:
+                    self._advance(behind)
         self._compilers = finished
         return True
 

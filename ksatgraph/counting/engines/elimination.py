@@ -14,12 +14,13 @@ from ksatgraph.counting.elimination.costs import Plan
 from ksatgraph.counting.elimination.executor import Executor
 from ksatgraph.counting.elimination.integers import primes_needed
 from ksatgraph.counting.elimination.network import Network
-from ksatgraph.counting.elimination.planner import Effort, make_schedule
+from ksatgraph.counting.elimination.planner import PlanningEffort, make_schedule
 from ksatgraph.counting.elimination.replay import Replay
 from ksatgraph.counting.elimination.tree import index_depths
 from ksatgraph.counting.engines.base import Priced, Reusable, allowed_seconds, ignore, rounded
 from ksatgraph.counting.engines.networks import build_network, with_weights
 
+# Each step forward has up to two backward, one for the gradient of each factor.
 _BACKWARD_RUNS = 3
 # With more, big integers on the fringe cost less than that many primes everywhere.
 _FEW_VARIABLES = 1500
@@ -31,7 +32,8 @@ class Elimination(Priced, Reusable):
     It starts with a greedy plan. `improve` makes that cheaper, and the first question finishes it.
     """
 
-    name, serves_backward = "elimination", False
+    name = "elimination"
+    serves_backward = False
 
     def __init__(
         self, residual: Residual, budget: Budget, *, exact: bool = False, keep: bool = False, times: float = 1
@@ -41,7 +43,8 @@ class Elimination(Priced, Reusable):
         self._replay: Replay | None = None
         # The first moment is far too low for a formula of gates, whose clauses are many and not independent.
         self._primes = primes_needed(max(residual.expected_bits, residual.clauses.n / 2)) if exact else 0
-        self._times, self._effort = times, Effort(times * ((_BACKWARD_RUNS if keep else 1) + self._primes), keep)
+        self._times = times
+        self._effort = PlanningEffort(times * ((_BACKWARD_RUNS if keep else 1) + self._primes), keep)
         self.schedule = make_schedule(self._network, self._effort._replace(longest_round=0), budget)
 
     @property
@@ -94,7 +97,8 @@ class Elimination(Priced, Reusable):
 
     def count(self) -> int:
         # One pass over octets of residues is also the quickest way to a small plan's only integer.
-        replay, n = self._replay, self.residual.clauses.n
+        replay = self._replay
+        n = self.residual.clauses.n
         if not replay and n <= _FEW_VARIABLES and Replay.suits(self.executor.schedule, self.budget):
             replay = Replay(self.schedule, n, self.budget)
         if replay and (count := replay.count(self.network)) is not None:

@@ -11,8 +11,10 @@ from ksatgraph.algorithms.loading import load
 from ksatgraph.algorithms.residual import Residual
 from ksatgraph.counting.engines.base import Engine, log_of_count
 
+# Every model is kept and adds a clause, so these two limit both memory and the slowing of the solver.
 MAX_MODELS = 100_000
 _MAX_ENTRIES = 50_000_000
+# The budget is checked between calls. Their nominal time turns an allowance into propagations without a clock.
 _PROPAGATIONS_PER_CALL = 100_000
 _SECONDS_PER_CALL = 0.02
 

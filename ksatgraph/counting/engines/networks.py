@@ -44,7 +44,8 @@ def build_network(n: int, starts: np.ndarray, literals: np.ndarray, beta: float)
     scopes = np.zeros((tables, LEAF_RANK), np.int32)
     logs = np.zeros((tables, 1 << LEAF_RANK))
     inputs = np.empty(LEAF_RANK, np.int32)
-    table, indices = 0, n
+    table = 0
+    indices = n
     for clause in range(len(starts) - 1):
         count = 0
         for entry in range(starts[clause], starts[clause + 1]):
@@ -52,19 +53,23 @@ def build_network(n: int, starts: np.ndarray, literals: np.ndarray, beta: float)
             count += 1
             if count == 2 and starts[clause + 1] - entry > 2:
                 ranks[table] = _fill(scopes[table], logs[table], inputs, count, indices, beta)
-                table, indices = table + 1, indices + 1
-                inputs[0], count = indices, 1
+                table += 1
+                indices += 1
+                # The output, as a positive literal counted from 1, is the first input of the next table.
+                inputs[0] = indices
+                count = 1
         ranks[table] = _fill(scopes[table], logs[table], inputs, count, -1, beta)
         table += 1
     for variable in range(n):
         for _ in range(degree[variable], 2):
-            ranks[table], scopes[table, 0] = 1, variable
+            ranks[table] = 1
+            scopes[table, 0] = variable
             table += 1
     hosts = np.empty(indices, np.int32)
     for table in range(tables - 1, -1, -1):
         for place in range(ranks[table]):
             hosts[scopes[table, place]] = table
-    return Network(n, ranks, scopes, logs, np.zeros((indices, 2)), hosts)
+    return Network(variables=n, ranks=ranks, scopes=scopes, logs=logs, fields=np.zeros((indices, 2)), hosts=hosts)
 
 
 def with_weights(network: Network, log_weights: np.ndarray | None) -> Network:
@@ -73,4 +78,11 @@ def with_weights(network: Network, log_weights: np.ndarray | None) -> Network:
         return network
     fields = np.zeros(network.fields.shape)
     fields[: len(log_weights)] = log_weights[:, ::-1]
-    return Network(network.variables, network.ranks, network.scopes, network.logs, fields, network.hosts)
+    return Network(
+        variables=network.variables,
+        ranks=network.ranks,
+        scopes=network.scopes,
+        logs=network.logs,
+        fields=fields,
+        hosts=network.hosts,
+    )

@@ -19,6 +19,7 @@ from ksatgraph._support.memory import format_size
 from ksatgraph._support.progress import progress_bar
 from ksatgraph.formula.clauses import Clauses
 
+# A counter that takes longer is announced, so that the wait is explained.
 _QUIET_SECONDS = 4.0
 
 
@@ -34,7 +35,9 @@ def run_outside(counter: str, clauses: Clauses, request: Any, budget: Budget, al
     """Return the child's answer, or None once ``allowance`` seconds have passed. No process is left behind."""
     command = [sys.executable, "-P", "-m", "ksatgraph.counting.engines.outside_child", str(os.getpid())]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    start, announced, limit = working_clock(), False, min(allowance, budget.seconds_left())
+    start = working_clock()
+    announced = False
+    limit = min(allowance, budget.seconds_left())
     with tempfile.TemporaryFile() as job, progress_bar(counter, None) as bar:
         pickle.dump((counter, clauses.n, clauses.starts.tobytes(), clauses.literals.tobytes(), request), job)
         job.seek(0)

@@ -27,7 +27,8 @@ def _log_weight(n: int, clauses: list[list[int]], logs: list[list[float]], shown
     import pyganak
     from pysat.solvers import Glucose4
 
-    variables, raised = range(1, n + 1) if shown is None else shown, 0.0
+    variables = range(1, n + 1) if shown is None else shown
+    raised = 0.0
     while True:
         counter = _loaded(pyganak.WeightedCounter(), n, clauses, shown)
         for variable in variables:

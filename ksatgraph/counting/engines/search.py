@@ -14,6 +14,7 @@ from ksatgraph.counting.engines.outside import run_outside
 from ksatgraph.formula.factor_graph import FactorGraph
 from ksatgraph.formula.question import Question
 
+# Ganak takes weights as doubles, which end near e^-708.
 _SMALLEST_LOGARITHM = -700
 
 
@@ -28,7 +29,7 @@ def require() -> None:
         )
 
 
-class Search(Engine):
+class Ganak(Engine):
     """``quick`` gives an engine that samples a residual at once, if there is one."""
 
     name = "search"
@@ -37,17 +38,18 @@ class Search(Engine):
         super().__init__(residual, budget)
         require()
         self._quick = quick
-        self._answer: int | float | None = None if residual.clauses.n else 1 if self.whole else 0.0
+        self._answer: int | float | None = None
+        if not residual.clauses.n:
+            self._answer = 1 if self.whole else 0.0
 
     def _answers(self, assumptions: list[list[int]], allowance: float = math.inf) -> list[int] | list[float] | None:
         """For each list of literals, the count if Z is whole, and otherwise log Z."""
-        logs, shown = self.log_weights, self.residual.shown
+        logs = self.log_weights
+        shown = self.residual.shown
         if logs is not None and logs.min() < _SMALLEST_LOGARITHM:
             raise LimitError("Ganak takes no weights that differ by more than a factor of 1e304; use --method auto")
-        weights, variables = (
-            None if logs is None else logs.tolist(),
-            None if shown is None else (np.flatnonzero(shown) + 1).tolist(),
-        )
+        weights = None if logs is None else logs.tolist()
+        variables = None if shown is None else (np.flatnonzero(shown) + 1).tolist()
         return run_outside("Ganak", self.residual.clauses, (assumptions, weights, variables), self.budget, allowance)
 
     def _log_weights(self, assumptions: list[list[int]]) -> np.ndarray:
@@ -70,7 +72,8 @@ class Search(Engine):
 
     def marginals(self) -> tuple[float, np.ndarray]:
         """One more count for each variable."""
-        n, log_z = self.residual.clauses.n, self.log_partition()
+        n = self.residual.clauses.n
+        log_z = self.log_partition()
         if log_z == -math.inf or not n:
             return log_z, np.zeros(n)
         return log_z, np.exp(np.minimum(self._log_weights([[variable] for variable in range(1, n + 1)]) - log_z, 0))
