@@ -7,7 +7,7 @@ from baselines import DictAlgorithms, numpy_bp_sweep, tuned_numpy_bp_sweep
 from measuring import race, save, seconds, show
 
 import ksatgraph as ks
-from ksatgraph.algorithms.loopy import Messages
+from ksatgraph.algorithms.loopy import BeliefMessages
 
 N, RUNS = 10**5, 20_000
 
@@ -15,7 +15,7 @@ N, RUNS = 10**5, 20_000
 def jobs(n: int) -> dict:
     """Elimination and heights start from the bare arrays; PULP from a prepared formula."""
     formula = ks.random_formula(n, m=n, seed=1)
-    messages = Messages(formula.arrays, np.zeros((formula.n, 2)), math.inf, 0.0, 1e-10)
+    messages = BeliefMessages(formula.arrays, np.zeros((formula.n, 2)), math.inf, 0.0, 1e-10)
     ks.heights(formula)
     return {
         "elimination": lambda: ks.pure_literal_elimination(ks.FactorGraph(formula.arrays)),
@@ -45,7 +45,7 @@ def main() -> None:
     for n, name in ((10 * N, "growth_to_1e6"), (40 * N, "growth_to_4e6")):
         for row, call in zip(rows, jobs(n).values(), strict=True):
             row[name] = seconds(call) / row["seconds"]
-    table = Messages(formula.arrays, np.zeros((formula.n, 2)), math.inf, 0.0, 1e-10).rows[0].astype(np.intp)
+    table = BeliefMessages(formula.arrays, np.zeros((formula.n, 2)), math.inf, 0.0, 1e-10).rows[0].astype(np.intp)
     messages = np.full(table.shape, 0.75)
     flat = table.T.ravel(), np.repeat(np.arange(N), 3), messages.ravel()
     rows.append(race("BP sweep", ours["BP sweep"], "NumPy", lambda: numpy_bp_sweep(*flat, 2 * N), 50))

@@ -51,7 +51,8 @@ def restrict(starts: np.ndarray, literals: np.ndarray, values: np.ndarray) -> tu
     kept = np.empty(len(starts), np.int32)
     count = 0
     for clause in range(len(starts) - 1):
-        end, satisfied = new_starts[count], False
+        end = new_starts[count]
+        satisfied = False
         for entry in range(starts[clause], starts[clause + 1]):
             truth = values[abs(literals[entry]) - 1] * literals[entry]
             satisfied |= truth > 0

@@ -25,7 +25,8 @@ def _tau_plus(formula: Clauses, rooted: Rooted) -> tuple[np.ndarray, np.ndarray]
     Also the types: bit 0 is set if a variable's value satisfies a child clause, and bit 1 if it fails one.
     """
     n, starts, literals = formula
-    tau, types = (rooted.depths == 0).astype(np.int8), np.zeros(n, np.int8)
+    tau = (rooted.depths == 0).astype(np.int8)
+    types = np.zeros(n, np.int8)
     for position, clause in enumerate(rooted.clauses):
         parent = literals[rooted.parents[position]]
         satisfies = tau[abs(parent) - 1] * parent > 0
@@ -111,12 +112,11 @@ def extremal_boundary(formula: nx.Graph, root: Any, depth: int, *, beta: float |
     >>> result.tau_plus, round(result.free, 4), result.plus, result.minus
     ([1, -2, -3], 0.5714, 1.0, 0.5)
     """
-    formula, depth, beta = (
-        as_factor_graph(formula).constraints,
-        whole("depth", depth, 0, 2**30),
-        inverse_temperature(beta),
-    )
-    position, starts = formula.position_of_variable(root), formula.arrays.starts
+    formula = as_factor_graph(formula).constraints
+    depth = whole("depth", depth, 0, 2**30)
+    beta = inverse_temperature(beta)
+    position = formula.position_of_variable(root)
+    starts = formula.arrays.starts
     rooted = root_forest(formula, position, depth, f"the ball of depth {depth} around variable {root!r}")
     if len(units := rooted.clauses[starts[rooted.clauses + 1] - starts[rooted.clauses] == 1]):
         raise InputError(
@@ -126,4 +126,15 @@ def extremal_boundary(formula: nx.Graph, root: Any, depth: int, *, beta: float |
     imposed = tau * (rooted.depths == depth)
     passes = [pass_upward(formula.arrays, rooted, fixed_log_weights(sign * imposed), beta) for sign in (0, 1, -1)]
     free, plus, minus = (math.exp(weights[position, 0] - np.logaddexp(*weights[position])) for weights, _ in passes)
-    return ExtremalBoundary(root, depth, free, plus, minus, formula, rooted, tau, types, passes[1])
+    return ExtremalBoundary(
+        root=root,
+        depth=depth,
+        free=free,
+        plus=plus,
+        minus=minus,
+        _formula=formula,
+        _rooted=rooted,
+        _tau=tau,
+        _types=types,
+        _upward=passes[1],
+    )

@@ -76,6 +76,7 @@ class EdgeMessages(Mapping[Edge, float]):
         keys = row_of_entry(own.arrays.starts).astype(np.int64) * own.n + np.abs(own.arrays.literals) - 1
         order = np.argsort(keys, kind="stable")
         found = np.searchsorted(keys[order], wanted)
+        # A key past the last lands on the -2, which equals nothing that is wanted.
         return np.where(np.r_[keys[order], -2][found] == wanted, np.r_[self.array[order], 0][found], np.nan)
 
 

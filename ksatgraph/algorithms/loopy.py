@@ -12,18 +12,20 @@ from dataclasses import dataclass, field
 import networkx as nx
 import numpy as np
 
-from ksatgraph._support.errors import InputError, inverse_temperature, real, whole
+from ksatgraph._support.errors import inverse_temperature, whole
 from ksatgraph._support.jit import helper, kernel
-from ksatgraph._support.progress import progress_bar
 from ksatgraph.algorithms.edges import EdgeMessages, Start, by_entry, entry_tables, lifted, starting_messages
 from ksatgraph.algorithms.residual import Residual, residual_of
+from ksatgraph.algorithms.sweeps import MAX_SWEEPS, check_sweeps, sweep_until_still
 from ksatgraph.algorithms.trees import forest_marginals, rooted_if_forest
 from ksatgraph.formula.clauses import Clauses, literal_rows
 from ksatgraph.formula.factor_graph import ByNode, FactorGraph, Literal, weighted
 
-MAX_ITERATIONS = 1000
+# Long enough for vector loops to pay, and short enough for a block's work arrays to stay in the first cache.
 _BLOCK = 256
+# A few factors of this size still multiply without underflow. Past it, the sweeps turn to logarithms.
 _SMALLEST = 1e-70
+# Stands for log 0, which could not be subtracted from a sum again.
 _LOWEST_LOGARITHM = -1e9
 _ROUNDING = 1e-13
 
@@ -40,6 +42,7 @@ def _cavities(signs: np.ndarray, messages: np.ndarray, false: np.ndarray, true: 
 
 @helper
 def _weigh(holds: np.ndarray, fails: np.ndarray, rest: np.ndarray, result: np.ndarray, size: int) -> None:
+    """The mean weight of a clause that either holds already, or fails so far and then weighs ``rest``."""
     for member in range(size):
         result[member] = holds[member] + fails[member] * rest[member]
 
@@ -72,10 +75,20 @@ def _sweep_blocks(
 ) -> tuple[bool, bool]:
     """Update all messages of one width, block after block. Say whether any moved, and whether floats still do.
 
-    ``odds`` are each variable's of being false. Nothing is subtracted, so small chances stay accurate.
+    ``odds`` are each variable's of being false, with all its messages multiplied in. The clauses of a block are its
+    *members*, and are updated together: every inner loop runs over them, and so vectorises. A block takes two passes.
+
+    Forwards, dividing a clause's own message out of the odds gives the chances ``false[p]`` and ``true[p]`` of the
+    literal at place p. ``fails[p]`` is the chance that all places before p are false, and ``holds[p]`` that one is not.
+
+    Backwards, ``later`` is the clause's mean weight if all places up to p are false, which at the last is ``floor``.
+    The message to p is ``holds[p] + fails[p] * later``, and its ratio to the old one goes into the odds at once.
+
+    So a clause costs its width and not the square, and nothing is subtracted, which keeps small chances accurate.
     """
     width, count = variables.shape
     false, true, fails, holds = work[0], work[1], work[2], work[3]
+    # The rows past the last place are spare. ``holds[0]`` stays 0 and ``fails[0]`` stays 1.
     later, earlier, new = true[width], holds[width], false[width]
     moved = tiny = 0
     for first in range(0, count, _BLOCK):
@@ -88,15 +101,18 @@ def _sweep_blocks(
             if place < width - 1:
                 _weigh(holds[place], fails[place], true[place], holds[place + 1], size)
                 _weigh(holds[0], fails[place], gathered, fails[place + 1], size)
-        # ``later`` is the clause's mean weight if the places so far fail, built from the last place backwards.
         for member in range(size):
             later[member] = floor
         for place in range(width - 1, -1, -1):
             _weigh(holds[place], fails[place], later, new, size)
             _weigh(true[place], false[place], later, earlier, size if place else 0)
             later, earlier = earlier, later
-            counts = _replace(signs[place, first:], messages[place, first:], new, size, damping, tolerance)
-            moved, tiny, own = moved + counts[0], tiny + counts[1], variables[place, first:]
+            more_moved, more_tiny = _replace(
+                signs[place, first:], messages[place, first:], new, size, damping, tolerance
+            )
+            moved += more_moved
+            tiny += more_tiny
+            own = variables[place, first:]
             for member in range(size):
                 odds[own[member]] = new[member] = odds[own[member]] * new[member]
             for member in range(size):
@@ -119,7 +135,7 @@ def _sweep(
     return _sweep_blocks(variables, signs, messages, odds, floor, damping, tolerance, work)
 
 
-class Messages:
+class BeliefMessages:
     """The state of BP. It turns to logarithms, which are slower, if a product of messages nears underflow."""
 
     weights: np.ndarray
@@ -134,11 +150,15 @@ class Messages:
         start: np.ndarray | None = None,
     ) -> None:
         """``start`` has a message for each literal of the clauses. Without it all are 1."""
-        self.beta, self.damping, self.tolerance, self._entries = beta, damping, tolerance, entry_tables(clauses)
+        self.beta = beta
+        self.damping = damping
+        self.tolerance = tolerance
+        self._entries = entry_tables(clauses)
         rows = literal_rows(clauses.literals).astype(np.uint32)
         self.rows = [rows[table] for table in self._entries]
         self.literals = [(table >> 1, (table & 1).astype(np.uint8)) for table in self.rows]
-        self.when_false, log_odds = log_weights[:, ::-1].ravel(), log_weights[:, 1] - log_weights[:, 0]
+        self.when_false = log_weights[:, ::-1].ravel()
+        log_odds = log_weights[:, 1] - log_weights[:, 0]
         if start is None:
             messages = [np.ones(table.shape) for table in self.rows]
         else:
@@ -148,7 +168,8 @@ class Messages:
         if np.abs(log_odds).max(initial=0) > -math.log(_SMALLEST):
             self._use_logarithms(list(map(np.log, messages)))
         else:
-            self.messages, self.odds, self.in_logarithms = messages, np.exp(log_odds), False
+            self.messages, self.in_logarithms = messages, False
+            self.odds = np.exp(log_odds)
 
     def sweep(self) -> bool:
         """Update every message once, and say whether any moved by more than the tolerance, relatively."""
@@ -165,7 +186,8 @@ class Messages:
 
     def _use_logarithms(self, messages: list[np.ndarray]) -> None:
         """``weights`` is the sum of each literal's messages and of its own weight when false."""
-        self.messages, self.in_logarithms, self.weights = messages, True, self.when_false.copy()
+        self.messages, self.in_logarithms = messages, True
+        self.weights = self.when_false.copy()
         for rows, own in zip(self.rows, messages, strict=True):
             self.weights += np.bincount(rows.ravel(), own.ravel(), len(self.weights))
 
@@ -174,7 +196,7 @@ class Messages:
         return -np.logaddexp(0, -odds), -np.logaddexp(0, odds)
 
     def _log_messages(self, false: np.ndarray, true: np.ndarray) -> np.ndarray:
-        """The same sums as in `_sweep`: over the first true literal before the place, and after it."""
+        """The same sums as in `_sweep_blocks`: over the first true literal before the place, and after it."""
         fails = np.cumsum(false, axis=0) - false
         holds = np.logaddexp.accumulate(np.vstack([np.full(false.shape[1], -np.inf), (fails + true)[:-1]]))
         later = np.empty(false.shape)
@@ -184,7 +206,8 @@ class Messages:
         return np.maximum(np.logaddexp(holds, fails + later), _LOWEST_LOGARITHM)
 
     def _sweep_logarithms(self) -> bool:
-        moved, damped = False, []
+        moved = False
+        damped = []
         for rows, old in zip(self.rows, self.messages, strict=True):
             new = self._log_messages(*self._log_cavities(rows, old))
             moved |= bool((np.abs(new - old) > self.tolerance).any() or new.min() <= _LOWEST_LOGARITHM)
@@ -215,26 +238,10 @@ class Messages:
         return log_z, np.exp(self.weights[1::2] - totals)
 
 
-def check_sweeps(damping: float, tolerance: float) -> tuple[float, float]:
-    if real("damping", damping) >= 1:
-        raise InputError(f"damping must be below 1, not {damping:g}")
-    return float(damping), real("tolerance", tolerance)
-
-
-def sweep_until_still(sweep: Callable[[], bool], most: int, description: str) -> tuple[bool, int]:
-    """Whether the messages came to rest, and after how many sweeps."""
-    moving, iterations = True, 0
-    with progress_bar(description, most, "sweep") as bar:
-        while moving and iterations < most:
-            moving, iterations = sweep(), iterations + 1
-            bar.update()
-    return not moving, iterations
-
-
 def _edge_messages(formula: FactorGraph, residual: Residual, messages: np.ndarray | None) -> EdgeMessages:
     """A forest's two passes leave no messages, so they are swept for here."""
     if messages is None:
-        state = Messages(residual.clauses, _log_weights(residual), residual.beta, 0.0, _ROUNDING)
+        state = BeliefMessages(residual.clauses, _log_weights(residual), residual.beta, 0.0, _ROUNDING)
         sweep_until_still(state.sweep, 2 * residual.clauses.m + 2, "belief propagation")
         messages = state.by_entry()
     return lifted(formula, residual, messages, 1.0)
@@ -256,6 +263,11 @@ class Beliefs:
     iterations: int
     marginals: ByNode | None = field(repr=False)
     _messages: Callable[[], EdgeMessages] | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def success(self) -> bool:
+        """Whether the call did all that was asked: the messages converged."""
+        return self.converged
 
     @functools.cached_property
     def messages(self) -> EdgeMessages | None:
@@ -286,18 +298,21 @@ def belief_propagation(
     >>> beliefs.marginals.round(4).tolist(), beliefs.messages["c1", 2]
     ([0.6667, 0.6667], 0.5)
     """
-    formula, beta = weighted(formula, weights), inverse_temperature(beta)
+    formula = weighted(formula, weights)
+    beta = inverse_temperature(beta)
     damping, tolerance = check_sweeps(damping, tolerance)
-    most = whole("max_iterations", MAX_ITERATIONS if max_iterations is None else max_iterations, 1)
+    most = whole("max_iterations", MAX_SWEEPS if max_iterations is None else max_iterations, 1)
     if (residual := residual_of(formula, formula.numbers_of_literals(assume), beta)) is None:
-        return Beliefs(-math.inf, True, 0, None)
-    rest, log_weights = FactorGraph(residual.clauses), _log_weights(residual)
+        return Beliefs(log_z=-math.inf, converged=True, iterations=0, marginals=None)
+    rest = FactorGraph(residual.clauses)
+    log_weights = _log_weights(residual)
     first = None if start is None else np.nan_to_num(starting_messages(formula, residual, start), nan=1.0)
     if max_iterations is None and (rooted := rooted_if_forest(rest)):
-        converged, iterations, last = True, 2, None
+        converged, iterations = True, 2
+        last = None
         log_z, marginals = forest_marginals(rest, rooted, log_weights, beta)
     else:
-        messages = Messages(residual.clauses, log_weights, beta, damping, tolerance, first)
+        messages = BeliefMessages(residual.clauses, log_weights, beta, damping, tolerance, first)
         converged, iterations = sweep_until_still(messages.sweep, most, "belief propagation")
         last = messages.by_entry()
         log_z, marginals = messages.beliefs()

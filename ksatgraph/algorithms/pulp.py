@@ -12,31 +12,32 @@ from numpy.typing import ArrayLike
 
 from ksatgraph._support.errors import InputError
 from ksatgraph._support.threads import thread_map, worker_count
-from ksatgraph.algorithms import pursuit
+from ksatgraph.algorithms import height_repair, pursuit
 from ksatgraph.algorithms.assignment import restrict, values_of
 from ksatgraph.algorithms.pure import with_infinity
 from ksatgraph.formula.clauses import literal_rows, row_literals
 from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
 
+# Short calls let Ctrl-C through and share evenly among threads; long ones save calls.
 _ROWS_PER_CALL = 2**12
 
 
-class _Prepared:
-    """One formula's working arrays. They are kept for as long as the formula is."""
+class _WorkingArrays:
+    """One formula's, which are kept for as long as the formula is."""
 
     def __init__(self, formula: FactorGraph) -> None:
-        self.rounds = pursuit.prepare_rounds(formula.arrays, formula.occurrences)
+        self.rounds = height_repair.prepare_rounds(formula.arrays, formula.occurrences)
         self.work = pursuit.prepare_pursuit(formula.n, formula.m)
         self.lock = threading.Lock()
 
 
-_prepared: weakref.WeakKeyDictionary[FactorGraph, _Prepared] = weakref.WeakKeyDictionary()
+_prepared: weakref.WeakKeyDictionary[FactorGraph, _WorkingArrays] = weakref.WeakKeyDictionary()
 
 
-def _prepare(graph: nx.Graph) -> tuple[FactorGraph, _Prepared]:
+def _prepare(graph: nx.Graph) -> tuple[FactorGraph, _WorkingArrays]:
     formula = as_factor_graph(graph).constraints
     if formula not in _prepared:
-        _prepared[formula] = _Prepared(formula)
+        _prepared[formula] = _WorkingArrays(formula)
     return formula, _prepared[formula]
 
 
@@ -49,21 +50,22 @@ def height(formula: nx.Graph, literal: Literal) -> float:
     formula, prepared = _prepare(formula)
     (row,) = literal_rows(formula.numbers_of_literals([literal])).tolist()
     with prepared.lock:
-        pursuit.fill_heights(prepared.rounds, prepared.work.heights, row, row + 1)
+        height_repair.fill_heights(prepared.rounds, prepared.work.heights, row, row + 1)
     return float(with_infinity(prepared.work.heights[row]))
 
 
 def heights(formula: nx.Graph, *, workers: int | None = None) -> np.ndarray | dict[Hashable, list[float]]:
     """The heights of all literals: row ``i`` is for variable ``i + 1``, true then false; or a dict by name."""
     formula, prepared = _prepare(formula)
-    rows, known = 2 * formula.n, prepared.work.heights
+    rows = 2 * formula.n
+    known = prepared.work.heights
     lanes = min(worker_count(workers), 1 + rows // (4 * _ROWS_PER_CALL))
     with prepared.lock:
-        states = [pursuit.private_copy(prepared.rounds) for _ in range(lanes)]
+        states = [height_repair.private_copy(prepared.rounds) for _ in range(lanes)]
 
     def fill(first: int) -> None:
         state = states.pop()
-        pursuit.fill_heights(state, known, first, min(first + _ROWS_PER_CALL, rows))
+        height_repair.fill_heights(state, known, first, min(first + _ROWS_PER_CALL, rows))
         states.append(state)
 
     thread_map(fill, range(0, rows, _ROWS_PER_CALL), lanes)
@@ -107,8 +109,9 @@ def pulp(formula: nx.Graph, literals: Iterable[Literal]) -> Closure:
         (formula.clause_names[clause], literal) for clause, literal in zip(reasons, added, strict=False) if clause >= 0
     ]
     if failed:
-        return Closure(True, None, 2 * formula.n, steps)
-    return Closure(False, formula.literals_of_numbers(row_literals(np.sort(rows))), int(size), steps)
+        return Closure(contradiction=True, closure=None, size=2 * formula.n, steps=steps)
+    closure = formula.literals_of_numbers(row_literals(np.sort(rows)))
+    return Closure(contradiction=False, closure=closure, size=int(size), steps=steps)
 
 
 def closure_sizes(formula: nx.Graph, starts: ArrayLike) -> np.ndarray:
@@ -124,7 +127,8 @@ def closure_sizes(formula: nx.Graph, starts: ArrayLike) -> np.ndarray:
         raise InputError("the starts must be a list or a table of signed whole numbers")
     if len(absent := table[(table == 0) | (np.abs(table) > formula.n)]):
         raise InputError(f"the formula has no literal {absent[0]}")
-    rows, sizes = literal_rows(table.reshape(len(table), -1).astype(np.int32, order="C")), []
+    rows = literal_rows(table.reshape(len(table), -1).astype(np.int32, order="C"))
+    sizes = []
     for first in range(0, len(rows), _ROWS_PER_CALL):
         with prepared.lock:
             reached, failed = pursuit.pursue(prepared.rounds, prepared.work, rows[first : first + _ROWS_PER_CALL])

@@ -10,7 +10,10 @@ from ksatgraph._support.simd import prefetch
 from ksatgraph.formula.clauses import Clauses, Occurrences, occurrences_of
 from ksatgraph.formula.factor_graph import ByNode, FactorGraph, as_factor_graph
 
-_AHEAD, _MAX_SCANS, _READS_PER_CLAUSE = 12, 100, 5
+# Far enough ahead to hide a read from memory, and near enough for the line to be still cached.
+_AHEAD = 12
+# A scan reads every remaining clause, so it loses once rounds remove few. Its round is stored in a byte.
+_MAX_SCANS, _READS_PER_CLAUSE = 100, 5
 NEVER = 2**30
 """An infinite round or height, in arrays of whole numbers."""
 
@@ -19,7 +22,12 @@ NEVER = 2**30
 def _eliminate(
     clauses: Clauses, occurrences: Occurrences, remaining: np.ndarray, rounds: np.ndarray, pure_after: np.ndarray
 ) -> None:
-    """Each round's literals and clauses are known in advance, so their memory is asked for some places ahead."""
+    """``remaining`` counts each literal's clauses. A round removes the clauses of the ``pure`` literals, and a count
+    that this brings to 0 makes the negation pure in the next.
+
+    Both lists grow without a branch: an item is always written, and the length moves on only if it belongs. Each is
+    known in advance, so its memory is asked for some places ahead.
+    """
     _, starts, literals = clauses
     pure, removed = np.empty(len(remaining) + 1, np.int32), np.empty(len(starts), np.int32)
     found = number = 0
@@ -27,7 +35,8 @@ def _eliminate(
         pure[found] = row
         found += remaining[row ^ 1] == 0
     while found:
-        number, count = number + 1, 0
+        number += 1
+        count = 0
         for place in range(found):
             prefetch(occurrences.starts, pure[min(place + 3 * _AHEAD, found - 1)])
             prefetch(occurrences.clauses, occurrences.starts[pure[min(place + _AHEAD, found - 1)]])
@@ -57,9 +66,14 @@ def elimination_rounds(clauses: Clauses, occurrences: Occurrences) -> tuple[np.n
 
 @kernel
 def _scan(clauses: Clauses, rounds: np.ndarray, left: np.ndarray, held_in: np.ndarray) -> tuple[int, int]:
-    """Do the first rounds by reading all remaining clauses in order. Return how many rounds, and clauses undecided."""
+    """Do the first rounds by reading all remaining clauses in order. Return how many rounds, and clauses undecided.
+
+    A round stamps its number on the literals of the clauses that are ``left``, and then removes each clause that has a
+    literal whose negation lacks the stamp.
+    """
     _, starts, literals = clauses
-    count, reads = len(left), 0
+    count = len(left)
+    reads = 0
     for number in range(1, _MAX_SCANS + 1):
         for clause in left[:count]:
             for entry in range(starts[clause], starts[clause + 1]):
@@ -69,7 +83,8 @@ def _scan(clauses: Clauses, rounds: np.ndarray, left: np.ndarray, held_in: np.nd
             pure = False
             for entry in range(starts[clause], starts[clause + 1]):
                 pure |= held_in[2 * abs(literals[entry]) + (literals[entry] > 0)] != number
-            rounds[clause], left[count] = number if pure else NEVER, clause
+            rounds[clause] = number if pure else NEVER
+            left[count] = clause
             count += not pure
         reads += before
         if count == before or reads > _READS_PER_CLAUSE * len(left):
@@ -115,5 +130,7 @@ def pure_literal_elimination(formula: nx.Graph) -> PureLiteralElimination:
     rounds = np.insert(rounds, formula.tautologies - np.arange(len(formula.tautologies)), 0)
     core = formula.with_clauses(np.flatnonzero(rounds == NEVER))
     return PureLiteralElimination(
-        formula.by_clause(with_infinity(rounds)), int(rounds.max(initial=0, where=rounds < NEVER)), core
+        rounds=formula.by_clause(with_infinity(rounds)),
+        last_round=int(rounds.max(initial=0, where=rounds < NEVER)),
+        core=core,
     )

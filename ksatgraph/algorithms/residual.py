@@ -123,12 +123,14 @@ def _asked(residual: Residual, question: Question, log_soft: float) -> Residual:
     values, variables = residual.values, residual.variables
     shown = np.ones(len(values), bool) if question.shown is None else question.shown
     free = int(np.count_nonzero(shown & (values == 0)) - np.count_nonzero(shown[variables]))
-    terms, priors = np.array([free * math.log(2)]), None
+    terms = np.array([free * math.log(2)])
+    priors = None
     if question.weights is not None and not question.is_whole:
         with np.errstate(divide="ignore"):
             logs = np.where(shown[:, None], np.log(question.weights), 0.0)
         totals = np.where(shown, np.logaddexp(logs[:, 0], logs[:, 1]), 0.0)
-        terms, priors = np.choose(values + 1, [logs[:, 1], totals, logs[:, 0]]), logs - totals[:, None]
+        terms = np.choose(values + 1, [logs[:, 1], totals, logs[:, 0]])
+        priors = logs - totals[:, None]
     return replace(
         residual,
         free=free,
@@ -156,14 +158,22 @@ def residual_of(formula: FactorGraph, assumed: np.ndarray = NOTHING_ASSUMED, bet
         return None
     free = n - len(variables) - int(np.count_nonzero(values))
     log_free, log_soft = free * math.log(2), -beta * violated if violated else 0.0
-    clauses = Clauses(len(variables), starts, literals)
-    residual = Residual(clauses, variables, values, free, beta, log_free + log_soft, log_free - log_soft)
+    residual = Residual(
+        clauses=Clauses(len(variables), starts, literals),
+        variables=variables,
+        values=values,
+        free=free,
+        beta=beta,
+        log_factor=log_free + log_soft,
+        log_terms=log_free - log_soft,
+    )
     return residual if question.type == "mc" else _asked(residual, question, log_soft)
 
 
 def over_all_variables(residual: Residual) -> Residual:
     """The same formula with the original's variables, so that any may get a weight. Fixed ones get unit clauses."""
-    (_, starts, literals), n = residual.clauses, len(residual.values)
+    _, starts, literals = residual.clauses
+    n = len(residual.values)
     units = np.flatnonzero(residual.values) + 1
     renamed = (residual.variables[np.abs(literals) - 1] + 1) * np.sign(literals)
     literals = np.r_[renamed, units * residual.values[units - 1]].astype(np.int32)

@@ -17,8 +17,8 @@ from ksatgraph._support.jit import helper, kernel
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
 from ksatgraph._support.simd import prefetch
 from ksatgraph.algorithms.edges import EdgeMessages, Start, by_entry, entry_tables, lifted, starting_messages
-from ksatgraph.algorithms.loopy import MAX_ITERATIONS, check_sweeps, sweep_until_still
 from ksatgraph.algorithms.residual import residual_of
+from ksatgraph.algorithms.sweeps import MAX_SWEEPS, check_sweeps, sweep_until_still
 from ksatgraph.formula.clauses import Clauses, literal_rows
 from ksatgraph.formula.factor_graph import ByNode, Literal, as_factor_graph
 
@@ -26,6 +26,7 @@ from ksatgraph.formula.factor_graph import ByNode, Literal, as_factor_graph
 _BLOCK, _FEWEST_BLOCKS = 128, 64
 # No warning is quite certain, so that a message can be divided out of its product, and nothing is 0 / 0.
 _LEAST_SILENCE, _TINY = 1e-12, 1e-300
+# Fading surveys stop about a tolerance above 0, and those of a frozen formula are of order 1.
 _TRIVIAL = 0.01
 
 
@@ -59,10 +60,16 @@ def _replace(silences: np.ndarray, surveys: np.ndarray, size: int, damping: floa
 def _sweep_blocks(
     rows: np.ndarray, silences: np.ndarray, unwarned: np.ndarray, damping: float, tolerance: float, work: np.ndarray
 ) -> int:
-    """A survey is the product of ``forced`` over the places ``before`` its own, and over those ``after`` it."""
-    (width, count), block = rows.shape, work.shape[2]
+    """Update the surveys of one width, in blocks of clauses whose inner loops vectorise. Count those that moved.
+
+    A survey is the product of ``forced`` over the clause's other places. A pass forwards gathers ``forced`` and keeps
+    its products ``before`` each place. A pass backwards multiplies in those ``after`` it, and corrects ``unwarned``.
+    """
+    width, count = rows.shape
+    block = work.shape[2]
     forced, before = work[0], work[1]
-    negation, after, new = work[2, 0], work[2, 1], forced[width]
+    negation, after = work[2, 0], work[2, 1]
+    new = forced[width]
     moved = 0
     for first in range(0, count, block):
         size = min(block, count - first)
@@ -103,7 +110,9 @@ class Surveys:
     """The state of survey propagation, from a survey for each literal of the clauses."""
 
     def __init__(self, clauses: Clauses, surveys: np.ndarray, damping: float, tolerance: float) -> None:
-        self.damping, self.tolerance, self._entries = damping, tolerance, entry_tables(clauses)
+        self.damping = damping
+        self.tolerance = tolerance
+        self._entries = entry_tables(clauses)
         rows = literal_rows(clauses.literals).astype(np.uint32)
         self._rows = [rows[table] for table in self._entries]
         self._silences = [np.maximum(1 - surveys[table], _LEAST_SILENCE) for table in self._entries]
@@ -153,11 +162,12 @@ class Surveys:
 
 @dataclass(frozen=True)
 class SurveyResult:
-    """The answer of `survey_propagation`. All of it is a prediction, and none proves that a formula has no model.
+    """The answer of `survey_propagation`: predictions, which mean nothing unless the surveys ``converged``.
 
-    ``complexity`` is the logarithm of the number of clusters. ``trivial`` says that no survey is above 0.01, as below
-    the density at which variables freeze. ``frozen_true`` and ``frozen_false`` are shares of the clusters. If unit
-    propagation refutes the formula, the complexity is ``-inf`` and the last three fields are None.
+    ``complexity`` is the logarithm of the number of clusters, and a negative one does not prove that there is no model.
+    ``trivial`` says that no survey is above 0.01, as below the density at which variables freeze. ``frozen_true`` and
+    ``frozen_false`` are shares of the clusters. If unit propagation refutes the formula, the complexity is ``-inf`` and
+    the last three fields are None.
     """
 
     complexity: float
@@ -169,6 +179,11 @@ class SurveyResult:
     frozen_false: ByNode | None = field(default=None, repr=False)
     messages: EdgeMessages | None = field(default=None, repr=False)
 
+    @property
+    def success(self) -> bool:
+        """Whether the call did all that was asked: the surveys converged."""
+        return self.converged
+
 
 def survey_propagation(
     formula: nx.Graph,
@@ -177,7 +192,7 @@ def survey_propagation(
     start: Start = None,
     damping: float = 0.0,
     tolerance: float = 1e-6,
-    max_iterations: int = MAX_ITERATIONS,
+    max_iterations: int = MAX_SWEEPS,
     seed: Seed = None,
 ) -> SurveyResult:
     """Iterate the surveys until none would change by more than ``tolerance``. Unit clauses are propagated first.
@@ -189,18 +204,20 @@ def survey_propagation(
     >>> survey_propagation(FactorGraph.from_clauses([[1, 2], [-1, 2, 3]]), seed=1).trivial
     True
     """
-    formula, seed = as_factor_graph(formula), resolve_seed(seed)
+    formula = as_factor_graph(formula)
+    seed = resolve_seed(seed)
     damping, tolerance = check_sweeps(damping, tolerance)
     most = whole("max_iterations", max_iterations, 1)
     if (residual := residual_of(formula, formula.numbers_of_literals(assume))) is None:
-        return SurveyResult(-math.inf, converged=True, trivial=False, iterations=0, seed=seed)
+        return SurveyResult(complexity=-math.inf, converged=True, trivial=False, iterations=0, seed=seed)
     first = generator(seed).random(len(residual.clauses.literals))
     if start is not None:
         first = np.where(np.isnan(given := starting_messages(formula, residual, start)), first, given)
     surveys = Surveys(residual.clauses, first, damping, tolerance)
     converged, iterations = sweep_until_still(lambda: bool(surveys.sweep()) or surveys.refresh(), most, "surveys")
     frozen = np.array([residual.values > 0, residual.values < 0], float)
-    frozen[:, residual.variables], messages = surveys.biases()[:2], surveys.messages()
+    frozen[:, residual.variables] = surveys.biases()[:2]
+    messages = surveys.messages()
     return SurveyResult(
         complexity=surveys.complexity(),
         converged=converged,

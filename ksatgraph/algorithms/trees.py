@@ -21,7 +21,10 @@ class Rooted(NamedTuple):
 
 @kernel
 def _root_forest(formula: Clauses, occurrences: Occurrences, root: int, max_depth: int) -> tuple[Rooted, int, int]:
-    """Also returns the clause and variable of an edge that closes a cycle, or -1 twice."""
+    """Breadth first, from a new root whenever the queue runs dry; ``above`` is the clause that a variable hangs from.
+
+    Also returns the clause and variable of an edge that closes a cycle, or -1 twice.
+    """
     n, starts, literals = formula
     order, parents = np.empty(len(starts) - 1, np.int32), np.empty(len(starts) - 1, np.int32)
     depths, above, queue = np.full(n, -1, np.int32), np.full(n, -1, np.int32), np.empty(n, np.int32)
@@ -45,7 +48,9 @@ def _root_forest(formula: Clauses, occurrences: Occurrences, root: int, max_dept
                     if child != variable:
                         if depths[child] >= 0:
                             return Rooted(order[:0], parents[:0], depths), clause, child
-                        queue[found], depths[child], above[child] = child, depths[variable] + 1, clause
+                        depths[child] = depths[variable] + 1
+                        above[child] = clause
+                        queue[found] = child
                         found += 1
     return Rooted(order[:count], parents[:count], depths), -1, -1
 
@@ -83,7 +88,8 @@ def pass_upward(formula: Clauses, rooted: Rooted, own: np.ndarray, beta: float) 
     when its parent does not satisfy it.
     """
     _, starts, literals = formula
-    weights, messages = own.copy(), np.empty(len(rooted.clauses))
+    weights = own.copy()
+    messages = np.empty(len(rooted.clauses))
     for position in range(len(messages) - 1, -1, -1):
         clause, parent = rooted.clauses[position], literals[rooted.parents[position]]
         holds, fails = -np.inf, 0.0

@@ -10,7 +10,10 @@ from ksatgraph.formula.ensemble import Shares, not_all_false
 from ksatgraph.laws.degrees import Degrees, Poisson
 from ksatgraph.laws.population import compound_sums
 
-_FROZEN, _SERIES_TERMS = 69.0, 6
+# The log-odds of a marginal of 1e-30, where `population` stops too.
+_FROZEN = 69.0
+# Each term lowers the variance, and costs a pass over the members.
+_SERIES_TERMS = 6
 
 
 class AnyReplica:
@@ -23,7 +26,8 @@ class AnyReplica:
     def _clauses(self, members: np.ndarray, widths: Shares, fewer: int, needy: bool = False) -> np.ndarray:
         """What clauses cost whose inputs are so many ``fewer`` than their width. If planted and ``needy``, one of the
         inputs is true under planting."""
-        surprises, parts = np.logaddexp(0, [-members, members]).ravel(), []
+        surprises = np.logaddexp(0, [-members, members]).ravel()
+        parts = []
         for (k, _), count in zip(widths, self.rng.multinomial(self.size, [share for _, share in widths]), strict=True):
             chosen = self.rng.integers(self.size, size=(k - fewer, count))
             if self.ensemble.planted:
@@ -75,7 +79,8 @@ class AnyReplica:
 
     def _mean_cost(self, inputs: int, needy: bool) -> float:
         """The control variates are the first terms of the logarithm's series, whose means follow from moments."""
-        costs, orders = self._clauses(self.members, ((inputs, 1.0),), 0, needy), np.arange(1, _SERIES_TERMS + 1)
+        costs = self._clauses(self.members, ((inputs, 1.0),), 0, needy)
+        orders = np.arange(1, _SERIES_TERMS + 1)
         failing, holding, seen = (
             np.cumprod([chances] * _SERIES_TERMS, axis=0).mean(axis=1)
             for chances in (expit(self.members), expit(-self.members), -np.expm1(-costs))
@@ -87,7 +92,8 @@ class AnyReplica:
 
     def bethe_terms(self) -> tuple[float, float]:
         """log(A + B) is the mean of log A and log B, plus a function of their difference."""
-        ensemble, log_odds = self.ensemble, self._difference(*self._sides())
+        ensemble = self.ensemble
+        log_odds = self._difference(*self._sides())
         halves = {k: (ensemble.d / 2 * share,) * 2 for k, share in ensemble.edge_shares}
         rates = ensemble.planted_rates() if ensemble.planted else halves
         mean = sum(both[side] * self._mean_cost(k - 1, side == 1) for k, both in rates.items() for side in range(2))

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from ksatgraph._support.errors import InputError, LimitError, one_of, real, refuse_unused, whole
+from ksatgraph._support.errors import InputError, LimitError, known_keywords, one_of, real, refuse_unused, whole
 from ksatgraph._support.estimates import Estimate, sample_mean
 from ksatgraph._support.seeds import Seed, resolve_seed
 from ksatgraph._support.threads import worker_count
@@ -27,11 +27,16 @@ from ksatgraph.laws.population import MAX_ITERATIONS, SIZE, Replicas
 
 METHODS = ("grid", "population")
 TOLERANCE, FINEST_TOLERANCE = 1e-10, 1e-12
-_ROUNDING, _DUST, _USABLE = 1e-13, 1e-13, 1e-6
+# What rounding does to a value, and the mass that it leaves in a law's tails, however small d is.
+_ROUNDING, _DUST = 1e-13, 1e-13
+# A grid that misses its tolerance still counts as converged with an error up to this.
+_USABLE = 1e-6
 # Each transform leaves rounding dust all over the grid, and a variable adds up that of d clauses. These are a few
 # times what comparison with the series in d / 4^k shows, for k from 12 to 64.
 _DUST_PER_CLAUSE, _ROUNDING_PER_CLAUSE, _DUSTY_EXTENT = 1e-15, 3e-17, 100.0
+# On each grid. More of either helps only near a threshold, and costs time wherever the law runs away.
 _MAX_STEPS, _MEMORY = 300, 8
+# Tried in turn, each from the start, until the population no longer drifts.
 _POPULATION_ITERATIONS = (25, 45, 100, 400)
 # The loosest at which the errors cover in scripts/calibrate.py.
 _UNSETTLED, _TAIL_MEMBERS, _DRIFT_ERRORS = 27, 0.2, 5.5
@@ -59,6 +64,11 @@ class BetheEntropy:
     iterations: int
     converged: bool
     seed: int | None = field(default=None, repr=False)
+
+    @property
+    def success(self) -> bool:
+        """Whether the call did all that was asked: the law converged."""
+        return self.converged
 
     @property
     def k(self) -> float:
@@ -106,17 +116,27 @@ def _fixed_point(operators: Operators, start: GridLaw, tolerance: float, memory:
     return grid.law(outcome.point), outcome.residual, outcome.steps
 
 
+class _Reached(NamedTuple):
+    """The law on one grid, and the steps taken on all grids so far."""
+
+    law: GridLaw
+    steps: int
+
+
 def _evaluation(values: list[float], law: GridLaw, d: float, residual: float = 0.0, steps: int = 0) -> Evaluation:
     """The terms grow linearly in the log-odds, so mass that is cut off costs about its distance."""
-    extent, dust = law.grid.extent, _DUST_PER_CLAUSE * d
+    extent = law.grid.extent
+    dust = _DUST_PER_CLAUSE * d
     rounding = _ROUNDING + dust * extent + _ROUNDING_PER_CLAUSE * d * min(extent, _DUSTY_EXTENT) ** 2
     truncation = max(0.0, law.tail_mass() - _DUST - dust) * extent
-    return Evaluation(np.array(values), 100 * residual + rounding + _DUST * extent, truncation, (law, steps))
+    slack = 100 * residual + rounding + _DUST * extent
+    return Evaluation(np.array(values), slack=slack, truncation=truncation, detail=_Reached(law, steps))
 
 
 def _on_grid(model: Model, tolerance: float) -> tuple[Evaluation, float]:
-    """The values are the entropy, both terms and the variance; the detail is the law and the steps taken."""
-    start, total_steps = Grid(1.0, 1, 2).atom(0), 0
+    """The values are the entropy, both terms and the variance; the detail is a `_Reached`."""
+    start = Grid(1.0, 1, 2).atom(0)
+    total_steps = 0
 
     def evaluate(grid: Grid) -> Evaluation:
         nonlocal start, total_steps
@@ -124,7 +144,8 @@ def _on_grid(model: Model, tolerance: float) -> tuple[Evaluation, float]:
         law, residual, steps = _fixed_point(operators, start, max(tolerance / 3000, 1e-15 * (1 + model.d)), _MEMORY)
         variable, clause = operators.bethe_terms(law)
         values = [variable - clause, variable, clause, operators.root(law).expect(lambda x: (expit(x) - 0.5) ** 2)]
-        start, total_steps = law, total_steps + steps
+        start = law
+        total_steps += steps
         return _evaluation(values, law, model.d, residual, total_steps)
 
     spreads_for_ever = model.ensemble.is_papers and model.k == 2 and model.d >= 2 and model.beta == math.inf
@@ -136,9 +157,22 @@ def _by_grid(model: Model, tolerance: float) -> BetheEntropy:
     converged = error <= max(tolerance, _USABLE)
     value, variable, clause, variance = evaluation.values.tolist() if error < math.inf else [math.nan] * 4
     # Rounding must not carry a value past what is possible, and moving it back only brings it nearer the truth.
-    value, variance = min(value, first_moment_bound(model.ensemble, beta=model.beta)), max(variance, 0.0)
-    terms = variable, error, clause, error, variance
-    return BetheEntropy(model.ensemble, model.beta, value, error, *terms, "grid", evaluation.detail[1], converged)
+    value = min(value, first_moment_bound(model.ensemble, beta=model.beta))
+    variance = max(variance, 0.0)
+    return BetheEntropy(
+        ensemble=model.ensemble,
+        beta=model.beta,
+        value=value,
+        error=error,
+        variable_term=variable,
+        variable_error=error,
+        clause_term=clause,
+        clause_error=error,
+        variance=variance,
+        method="grid",
+        iterations=evaluation.detail.steps,
+        converged=converged,
+    )
 
 
 def _of_replicas(model: Model, replicas: Replicas, size: int, iterations: int, seed: int) -> BetheEntropy:
@@ -178,6 +212,7 @@ def _of_replicas(model: Model, replicas: Replicas, size: int, iterations: int, s
     )
 
 
+@known_keywords
 def bethe_entropy(
     d: float | Ensemble | None = None,
     k: int | None = None,
@@ -205,7 +240,8 @@ def bethe_entropy(
         worker_count(workers)
         return _by_grid(model, real("tolerance", TOLERANCE if tolerance is None else tolerance, FINEST_TOLERANCE))
     refuse_unused("with a population, whose size sets its error", tolerance=tolerance)
-    seed, size = resolve_seed(seed), SIZE if size is None else size
+    seed = resolve_seed(seed)
+    size = SIZE if size is None else size
     counts = _POPULATION_ITERATIONS if iterations is None else (whole("iterations", iterations, 1, MAX_ITERATIONS),)
     for count in counts:
         replicas = population.bethe_by_population(model, size, count, seed, workers)
@@ -218,6 +254,7 @@ def bethe_entropy(
     return result
 
 
+@known_keywords
 def fixed_point_law(
     d: float | Ensemble | None = None,
     k: int | None = None,
@@ -231,11 +268,12 @@ def fixed_point_law(
     The grid is refined until that error is within ``tolerance``, or to about 1e-4. Raises `LimitError` where
     the iteration has no finite limit.
     """
-    model, tolerance = Model.checked(d, k, beta, **choice), real("tolerance", tolerance)
+    model = Model.checked(d, k, beta, **choice)
+    tolerance = real("tolerance", tolerance)
     evaluation, error = _on_grid(model, 1e-6)
     if not error < 1e-3:
         raise LimitError(f"Belief Propagation reaches no fixed point at k = {model.k}, d = {model.d:g}")
-    law, previous = evaluation.detail[0], None
+    law, previous = evaluation.detail.law, None
     outside = 2 * np.cumsum(law.symmetrised().weights[::-1])[::-1]
     extent = max(law.points[np.abs(outside) > 1e-7][-1], 1.0) + model.ensemble.widest * math.log(2) + 1
     for half in (200, 400, 800, 1600):
@@ -259,7 +297,8 @@ def interpolation_bound(
     >>> round(interpolation_bound([0.5], d=3, beta=1).value, 6)
     0.610717
     """
-    model, law = Model.checked(real("d", d), k, beta), trial if isinstance(trial, Law) else Law.of(trial)
+    model = Model.checked(real("d", d), k, beta)
+    law = trial if isinstance(trial, Law) else Law.of(trial)
     law = Law.of(law.points[law.weights > 0], law.weights[law.weights > 0])
     if not 0 <= law.points[0] <= law.points[-1] <= 1:
         raise InputError("a trial law is a law of marginals, which lie in [0, 1]")
@@ -268,7 +307,8 @@ def interpolation_bound(
         raise InputError("with hard clauses, a trial law with mass at 0 or 1 has no Bethe entropy")
 
     def evaluate(grid: Grid) -> Evaluation:
-        operators, symmetric = Operators(model, grid), grid.place(log_odds).symmetrised()
+        operators = Operators(model, grid)
+        symmetric = grid.place(log_odds).symmetrised()
         variable, clause = operators.bethe_terms(symmetric)
         return _evaluation([variable - clause], operators.belief_propagation(symmetric), model.d)
 

@@ -15,6 +15,7 @@ from ksatgraph.cavity.operators import Operators, positive_operators, usual_exte
 from ksatgraph.laws.law import MAX_SAMPLES, Law
 from ksatgraph.laws.population import MAX_ITERATIONS
 
+# The grid's error falls with this, and the table of pairs grows with its square.
 _HALF = 1600
 
 

@@ -6,6 +6,7 @@ from typing import Unpack
 
 import numpy as np
 
+from ksatgraph._support.errors import known_keywords
 from ksatgraph.cavity.model import Model
 from ksatgraph.formula.ensemble import Choice, Ensemble
 
@@ -17,7 +18,9 @@ def _greatest(function: Callable[[float], float], low: float, high: float, point
         best = int(np.argmax(values := list(map(function, grid))))
         if high - low < 1e-8:
             return values[best]
-        low, high, points = grid[max(best - 1, 0)], grid[min(best + 1, points - 1)], 9
+        low = grid[max(best - 1, 0)]
+        high = grid[min(best + 1, points - 1)]
+        points = 9
 
 
 def _log_weight(model: Model, violated: Callable[[int], float]) -> float:
@@ -47,7 +50,8 @@ def _with_degrees(model: Model) -> float:
     clauses hold is at most that for independent occurrences, true with any chance p, over their chance of giving t.
     """
     chances = model.ensemble.literal_degrees.probabilities()
-    weights, differences = np.correlate(chances, chances, "full"), np.arange(1 - len(chances), len(chances))
+    weights = np.correlate(chances, chances, "full")
+    differences = np.arange(1 - len(chances), len(chances))
 
     def at(field: float) -> float:
         excess = float(weights @ (differences * np.tanh(field * differences)))
@@ -64,6 +68,7 @@ def _with_degrees(model: Model) -> float:
     return _greatest(at, 0, 8, 65) if np.count_nonzero(weights) > 1 else at(0)
 
 
+@known_keywords
 def first_moment_bound(
     d: float | Ensemble | None = None, k: int | None = None, beta: float | None = None, **choice: Unpack[Choice]
 ) -> float:

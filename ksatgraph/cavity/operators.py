@@ -32,7 +32,7 @@ def penalty(log_odds: np.ndarray, beta: float) -> np.ndarray:
         )
 
 
-class Side(NamedTuple):
+class LiteralClauses(NamedTuple):
     """The clauses that hold one of a variable's literals: the law of their number, and of each one's message."""
 
     degrees: Degrees
@@ -64,17 +64,19 @@ class Operators:
         """The law of ``-log(mu_i)`` in (1.3), for inputs that fail the clause with the log-odds ``law``."""
         return self.grid.law(np.sum([share * self._message(law, k) for k, share in self.ensemble.edge_shares], axis=0))
 
-    def _sides(self, law: GridLaw) -> tuple[Side, Side]:
+    def _sides(self, law: GridLaw) -> tuple[LiteralClauses, LiteralClauses]:
         """Of a variable without a parent. The first raises the log-odds, and the second lowers them."""
         if not self.ensemble.planted or not self.ensemble.d:
-            return (side := Side(self.ensemble.literal_degrees, self.message(law))), side
+            side = LiteralClauses(self.ensemble.literal_degrees, self.message(law))
+            return side, side
         # Given that one is true, inputs are fair coins less the case that all are false.
-        rates, sums = self.ensemble.planted_rates(), np.zeros((2, len(law.weights)))
+        rates = self.ensemble.planted_rates()
+        sums = np.zeros((2, len(law.weights)))
         for k, (rate, _) in rates.items():
             fair = self._message(law.symmetrised(), k)
             sums += rate * np.array([fair, fair - 2.0 ** (1 - k) * self._message(law, k)])
         true, false = (
-            Side(Poisson(rate), self.grid.law(weights / rate))
+            LiteralClauses(Poisson(rate), self.grid.law(weights / rate))
             for rate, weights in zip(map(sum, zip(*rates.values(), strict=True)), sums, strict=True)
         )
         return true, false
@@ -82,7 +84,8 @@ class Operators:
     def belief_propagation(self, law: GridLaw) -> GridLaw:
         """(1.2)-(1.3). The result is finite if ``law`` is, and in the paper's ensemble symmetric."""
         raising, lowering = self._sides(law)
-        total, inner = raising.total(), lowering._replace(degrees=lowering.degrees.excess)
+        total = raising.total()
+        inner = lowering._replace(degrees=lowering.degrees.excess)
         return (total - (total if raising is lowering and self.ensemble.is_poisson else inner.total())).clamped()
 
     def root(self, law: GridLaw) -> GridLaw:
@@ -102,7 +105,8 @@ class Operators:
         Below the root, the literal in the parent clause has the excess law of degrees. So an input that the boundary
         pushes to fail its clause is no mirror image of one that it pushes to satisfy it, unless degrees are Poisson.
         """
-        degrees, failing = self.ensemble.literal_degrees, self.grid.atom(math.inf)
+        degrees = self.ensemble.literal_degrees
+        failing = self.grid.atom(math.inf)
         satisfying = failing
         while True:
             messages = self.message(failing), self.message(-satisfying)
@@ -113,7 +117,8 @@ class Operators:
     def _log_holds(self, law: GridLaw, k: int) -> float:
         """With y the log-odds of the last input and u the others' message, the clause holds with chance
         (1 + exp(y - u)) / (1 + exp(y)), which is exp(-u) at infinity."""
-        message, finite = self.grid.law(self._message(law, k)).clamped(), self.grid.law(np.r_[0, law.weights[1:-1], 0])
+        message = self.grid.law(self._message(law, k)).clamped()
+        finite = self.grid.law(np.r_[0, law.weights[1:-1], 0])
         change = self.grid.law((finite - message).weights - finite.weights).clamped()
         return change.expect(lambda x: np.logaddexp(0, x)) - float(law.weights[-1]) * message.moment(1)
 

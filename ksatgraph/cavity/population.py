@@ -1,7 +1,13 @@
 """Population dynamics for the operators BP (1.2) and LL+ (2.16), and for the Bethe entropy (1.4).
 
-A member is a marginal and its complement, so that no step subtracts or takes a logarithm. Members are kept in
-random order, and a run of clauses reads a run of members from a random place, which vectorises.
+A member is a marginal and its complement, so that no step subtracts or takes a logarithm. A step forms the two products
+of (1.3) for all new members at once, in loops that vectorise:
+
+- The members' degrees are drawn together and sorted, as a *staircase*. Its j-th stair is the number of members that
+  have a j-th clause, so each stair multiplies a prefix of the products by one more message.
+- A run of clauses takes its inputs from runs of members, each from a random place, and not from members drawn singly.
+- That needs the members in random order. So the products, which are sorted by degree, are paired through two fixed
+  shuffles, one of which is rotated anew in each step.
 """
 
 import math
@@ -18,9 +24,13 @@ from ksatgraph.cavity.model import Model
 from ksatgraph.laws.degrees import Poisson
 from ksatgraph.laws.population import Replicas, Run, replicate, staircases
 
+# Longer runs vectorise better and need fewer random numbers, but keep more neighbours together.
 _RUN = 256
+# Their product is still a normal float, so nothing underflows or meets the slow arithmetic of subnormal ones.
 _SMALLEST_MARGINAL, _SMALLEST_PRODUCT = 1e-30, 1e-270
+# Each term lowers the variance, and costs a multiplication for each member.
 _SERIES_TERMS = 8
+# Inputs read between two chances for Ctrl-C.
 _DRAWS_PER_CALL = 5e8
 MAX_D = 20_000
 # For k > 2, BP has no threshold below condensation, and the bias is at most the noise from some 100 members on.
@@ -37,7 +47,11 @@ def _multiply_by_clauses(
     products: np.ndarray,
     work: np.ndarray,
 ) -> None:
-    """Multiply each product by one clause's message. Row ``failing`` of the population fails the clause."""
+    """Multiply each product by one clause's message. Row ``failing`` of the population fails the clause.
+
+    ``fails`` is the chance that all of the ``width`` inputs so far fail, and ``holds`` that one does not, summed over
+    which is the first. The message is ``holds + floor * fails``.
+    """
     size = population.shape[1] - _RUN
     fails, holds = work[0], work[1]
     for first in range(0, len(products), _RUN):
@@ -103,6 +117,7 @@ def _iterate(
         _products(population, int64(plus), k - 1, floor, stairs[iteration, 1], rng, products[1])
         shift = np.uint32(rng.random() * size)
         for member in range(size):
+            # A remainder without division: unsigned, partner - size is the smaller only past the end.
             partner = np.uint32(shuffles[1, member] + shift)
             false[member] = products[0, shuffles[0, member]]
             true[member] = products[1, min(partner, np.uint32(partner - np.uint32(size)))]
@@ -130,9 +145,13 @@ def _power_sums(values: np.ndarray) -> np.ndarray:
 
 
 class _Replica:
+    """One population of the paper's ensemble. Its rows are the marginals and their complements, wrapped by `_wrap`."""
+
     def __init__(self, model: Model, shuffles: np.ndarray, plus: bool, rng: np.random.Generator) -> None:
         self.model, self.shuffles, self.plus, self.rng = model, shuffles, plus, rng
-        self.size, self.floor, self.degrees = shuffles.shape[1], math.exp(-model.beta), model.ensemble.literal_degrees
+        self.size = shuffles.shape[1]
+        self.floor = math.exp(-model.beta)
+        self.degrees = model.ensemble.literal_degrees
         self.population = np.full((2, self.size + _RUN), 0.5)
         if plus:
             self.population[0], self.population[1] = 1.0, _SMALLEST_MARGINAL
@@ -203,7 +222,8 @@ def _shuffles(members: int, rng: np.random.Generator) -> np.ndarray:
 
 def _holding(model: Model, marginals: np.ndarray, rng: np.random.Generator) -> _Replica:
     _check(model)
-    replica, marginals = _Replica(model, _shuffles(len(marginals), rng), False, rng), rng.permutation(marginals)
+    replica = _Replica(model, _shuffles(len(marginals), rng), False, rng)
+    marginals = rng.permutation(marginals)
     replica.population[:, : len(marginals)] = marginals, 1 - marginals
     _wrap(replica.population)
     return replica
@@ -218,7 +238,8 @@ def stepped(model: Model, marginals: np.ndarray, steps: int, rng: np.random.Gene
 
 def log_ratios(model: Model, marginals: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """As many draws as there are members of the two quantities whose means are (2.3) and (2.4)."""
-    replica, k = _holding(model, marginals, rng), model.k
+    replica = _holding(model, marginals, rng)
+    k = model.k
 
     def products(width: int, mean_clauses: float) -> np.ndarray:
         stairs = staircases(Poisson(mean_clauses), len(marginals), (), rng)
@@ -260,7 +281,8 @@ def bethe_by_population(model: Model, size: int, iterations: int, seed: int, wor
         replica.iterate(iterations - late)
         earlier = replica.watched()
         replica.iterate(late)
-        (variable, clause), drift = replica.bethe_terms(), replica.watched() - earlier
+        variable, clause = replica.bethe_terms()
+        drift = replica.watched() - earlier
         return np.array([variable - clause, variable, clause, replica.variance(), drift, replica.frozen()])
 
     return _replicate(model, False, measure, size, seed, workers)

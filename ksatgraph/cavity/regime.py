@@ -9,6 +9,7 @@ from ksatgraph.cavity.thresholds import thresholds
 from ksatgraph.cavity.uniqueness import MAX_THRESHOLD_K, MIN_BETA, uniqueness_threshold
 from ksatgraph.laws.grid import Grid
 
+# Coarse and short, since they only sort the clear cases. A degree that they leave undecided goes to the search.
 _GRID = Grid.covering(20.0, 0.5, 12)
 _STEPS = 150
 

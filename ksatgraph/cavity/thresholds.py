@@ -5,19 +5,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
-from ksatgraph._support.errors import whole
 from ksatgraph.cavity.model import Model, check_k
 from ksatgraph.cavity.phases.known import asymptotic, tabulated
-from ksatgraph.formula.ensemble import Ensemble
 from ksatgraph.proofs.known import proved_interval
 
-# Enough except within about 1e-4 of a threshold, where the core comes out too large by as much.
-_CORE_STEPS = 100_000
 
-
-def _root(function: Callable[[float], float], low: float, high: float) -> float:
+def root_between(function: Callable[[float], float], low: float, high: float) -> float:
     """Bisect a function that is negative below its root and not above. Importing SciPy's would cost far more."""
     while low < (middle := (low + high) / 2) < high:
         low, high = (middle, high) if function(middle) < 0 else (low, middle)
@@ -32,7 +25,7 @@ def second_moment_bound(d: float, k: int) -> float:
     if Model.checked(d, k).k == 2:
         return math.nan
     # In terms of 1 - lambda, which is of order 2^-k.
-    rest = _root(lambda x: x * (2 - x) ** (k - 1) - 1, 0.0, 2 / k)
+    rest = root_between(lambda x: x * (2 - x) ** (k - 1) - 1, 0.0, 2 / k)
     log_weight = k * (math.log1p(-rest / 2) - math.log1p(-rest) / 2) + math.log1p(-((2 - rest) ** -k))
     return math.log(2) + d / k * log_weight
 
@@ -75,10 +68,10 @@ def thresholds(k: int) -> Thresholds:
     1.3431
     """
     k = check_k(k)
-    d_ms = _root(lambda d: 2 * contraction_constant(d, k) * (1 - math.exp(-d / 2) / 4) - 1, 0.0, 50.0)
-    d_con = _root(lambda d: contraction_constant(d, k) - 1, 0.0, 50.0)
+    d_ms = root_between(lambda d: 2 * contraction_constant(d, k) * (1 - math.exp(-d / 2) / 4) - 1, 0.0, 50.0)
+    d_con = root_between(lambda d: contraction_constant(d, k) - 1, 0.0, 50.0)
     # The minimum in (1.7) is where the derivative vanishes; for k = 2 it is the limit at 0.
-    z = _root(lambda z: math.expm1(z / 2) - (k - 1) * z / 2, 1e-100, 50.0)
+    z = root_between(lambda z: math.expm1(z / 2) - (k - 1) * z / 2, 1e-100, 50.0)
     d_pure = z / (-math.expm1(-z / 2)) ** (k - 1)
     predicted = tabulated().get(k) or asymptotic(k)
     lower, upper = proved_interval(k) or (None, None)
@@ -98,54 +91,3 @@ def thresholds(k: int) -> Thresholds:
         d_uniq_lower=lower,
         d_uniq_upper=upper,
     )
-
-
-def _higher(ensemble: Ensemble, true: float, false: float) -> tuple[float, float]:
-    """A step of (3.2), for the literals that are true and false under planting; without it they are alike.
-
-    A literal is higher if its negation is in a clause whose other literals are all high.
-    """
-    if not ensemble.planted:
-        high = sum(share * true ** (k - 1) for k, share in ensemble.edge_shares)
-        if ensemble.is_poisson:
-            return (chance := -math.expm1(-ensemble.d / 2 * high)), chance
-        return (chance := 1 - float(ensemble.literal_degrees.generating_function(np.array(1 - high)))), chance
-    rates = ensemble.planted_rates().items()
-    fair = sum(rate * ((true + false) / 2) ** (k - 1) for k, (rate, _) in rates)
-    return -math.expm1(sum(rate * (false / 2) ** (k - 1) for k, (rate, _) in rates) - fair), -math.expm1(-fair)
-
-
-def height_law(d: float | Ensemble, k: int | None = None, heights: int = 10) -> np.ndarray:
-    """P(height >= h) of a literal of the tree's root for h = 0 to ``heights``, by (3.2) from p_0 = 1."""
-    ensemble, tail = Model.checked(d, k).ensemble, [(1.0, 1.0)]
-    for _ in range(whole("heights", heights, 0, 10**6)):
-        tail.append(_higher(ensemble, *tail[-1]))
-    return np.mean(tail, axis=1)
-
-
-def pure_literal_core(d: float | Ensemble, k: int | None = None) -> tuple[float, float]:
-    """The shares of the variables and of the clauses that pure literal elimination leaves, as n grows.
-
-    With p the largest fixed point of (3.2), a variable stays if both its literals have infinite height,
-    and a clause if all its literals do.
-    """
-    ensemble = Model.checked(d, k).ensemble
-    true, false = _papers_core(ensemble.d, ensemble.k) if ensemble.is_papers else _iterated_core(ensemble)
-    absent = [(width, share, 2.0**-width * ensemble.planted) for width, share in ensemble.widths]
-    return true * false, sum(share * (((true + false) / 2) ** k - no * false**k) / (1 - no) for k, share, no in absent)
-
-
-def _papers_core(d: float, k: int) -> tuple[float, float]:
-    if d <= thresholds(k).d_pure:
-        return 0.0, 0.0
-    at_threshold = _root(lambda p: p + (k - 1) * (1 - p) * math.log1p(-p), 1e-100, 1 - 1e-16) if k > 2 else 0.0
-    return (p := _root(lambda p: p + math.expm1(-d / 2 * p ** (k - 1)), at_threshold, 1.0)), p
-
-
-def _iterated_core(ensemble: Ensemble) -> tuple[float, float]:
-    chances = 1.0, 1.0
-    for _ in range(_CORE_STEPS):
-        before, chances = chances, _higher(ensemble, *chances)
-        if before[1] - chances[1] < 1e-14 and before[0] - chances[0] < 1e-14:
-            break
-    return chances if chances[1] > 1e-9 else (0.0, 0.0)

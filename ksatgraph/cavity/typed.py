@@ -11,10 +11,12 @@ from ksatgraph.cavity.operators import Operators, sum_of_messages
 from ksatgraph.cavity.thresholds import contraction_constant
 from ksatgraph.laws.grid import Grid, GridLaw
 
+# A distance needs positive weights, so order 2 and small cells. The coarse grids, at twice the spacing, give the error.
 _GRID, _CLAUSE_GRID = Grid.covering(24.0, 0.005, 2), Grid.covering(24.0, 0.04, 2)
 _COARSE_GRIDS = Grid.covering(24.0, 0.01, 2), Grid.covering(24.0, 0.08, 2)
 # Rounding dust adds to a distance: 5e-12 at d = 0.001, and less above.
 _SMALLEST_DISTANCE, _DUST = 1e-6, 2e-11
+# Far from the free boundary, but finite, since the distance to an atom at infinity is not.
 _BOUNDARY_LOG_ODDS = 8.0
 
 
@@ -31,7 +33,8 @@ class TypedLaws:
 
     def mixture(self, d: float) -> GridLaw:
         """The law of a variable of unknown type, with the weights (2.18)."""
-        absent, grid = math.exp(-d / 2), self.mixed.grid
+        absent = math.exp(-d / 2)
+        grid = self.mixed.grid
         pure = absent * (1 - absent) * (self.positive.weights + self.negative.weights)
         return grid.law((1 - absent) ** 2 * self.mixed.weights + pure + absent**2 * grid.atom(0).weights)
 
@@ -50,7 +53,8 @@ class TypedOperator:
     """
 
     def __init__(self, d: float, k: int = 3, grids: tuple[Grid, Grid] = (_GRID, _CLAUSE_GRID)) -> None:
-        self.model, self.grid = Model.checked(real("d", d, 1e-3), k), grids[0]
+        self.model = Model.checked(real("d", d, 1e-3), k)
+        self.grid = grids[0]
         self._operators = Operators(self.model, *grids)
 
     def plus(self, law: GridLaw) -> GridLaw:
@@ -60,7 +64,8 @@ class TypedOperator:
 
     def split(self, law: GridLaw) -> TypedLaws:
         """(2.21), for grandchildren with the given law."""
-        absent, zero = math.exp(-self.model.d / 2), self.grid.atom(0).weights
+        absent = math.exp(-self.model.d / 2)
+        zero = self.grid.atom(0).weights
         sums = (message.compound(self.model.ensemble.literal_degrees) for message in self._operators.plus_messages(law))
         positive, negative = (self.grid.law((side.weights - absent * zero) / (1 - absent)) for side in sums)
         return TypedLaws(positive - negative, positive, -negative)
@@ -102,6 +107,9 @@ def typed_contraction(d: float, k: int = 3, steps: int = 20) -> Contraction:
     fine = _distances(TypedOperator(d, k), whole("steps", steps, 2, 10_000))
     coarse = _distances(TypedOperator(d, k, _COARSE_GRIDS), len(fine))
     measured, rough = (float(np.max(own[1:] / own[:-1])) for own in (fine, coarse))
-    error, proved = 2 * abs(measured - rough) + _DUST * (1 + measured) / fine[:-1].min(), contraction_constant(d, k)
+    error = 2 * abs(measured - rough) + _DUST * (1 + measured) / fine[:-1].min()
+    proved = contraction_constant(d, k)
     # For k = 2 the bound is attained, so half of all roundings would pass it.
-    return Contraction(k, d, fine, proved if proved < measured <= proved + error else measured, proved, float(error))
+    if proved < measured <= proved + error:
+        measured = proved
+    return Contraction(k=k, d=d, distances=fine, measured=measured, proved=proved, error=float(error))

@@ -1,91 +1,26 @@
-"""The boundary gap (2.11) at each depth, and the Gibbs uniqueness threshold, where its limit leaves zero."""
+"""The Gibbs uniqueness threshold, where the limit of the boundary gap (2.11) leaves zero."""
 
 import functools
 import math
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import InputError, LimitError, one_of, real, refuse_unused, whole
-from ksatgraph._support.seeds import Seed, resolve_seed
-from ksatgraph._support.threads import worker_count
+from ksatgraph._support.errors import InputError, LimitError, known_keywords, refuse_unused, whole
+from ksatgraph.cavity.gap import PLUS_EXTENT, require_symmetric_signs
 from ksatgraph.cavity.model import Model
-from ksatgraph.cavity.operators import Operators, gap_of, max_half, sum_of_messages
-from ksatgraph.cavity.population import gaps_by_population
+from ksatgraph.cavity.operators import Operators, gap_of, sum_of_messages
 from ksatgraph.cavity.thresholds import thresholds
 from ksatgraph.formula.ensemble import Choice, Ensemble, ensembles_of
 from ksatgraph.laws.degrees import Poisson
-from ksatgraph.laws.fixed_point import Evaluation, iterate, refine
+from ksatgraph.laws.fixed_point import iterate
 from ksatgraph.laws.grid import Grid, GridLaw
-from ksatgraph.laws.population import MAX_ITERATIONS, SIZE
 
 MAX_THRESHOLD_K = 12
 MIN_BETA = 0.05
-_EXTENT = 24.0
-_SMALL_GAP = 1e-3
-_SCANNED_GAPS = (_SMALL_GAP, 0.03, 0.08, 0.14, 0.2, 0.26, 0.32, 0.37, 0.41, 0.44, 0.465, 0.48, 0.49, 0.495)
-
-
-@dataclass(frozen=True)
-class BoundaryGap:
-    """``gap[l - 1]`` is the expectation in (2.11) at depth ``l``, and ``error[l - 1]`` its error."""
-
-    k: float
-    d: float
-    beta: float
-    gap: np.ndarray
-    error: np.ndarray
-    method: str
-    seed: int | None = field(default=None, repr=False)
-
-
-def require_symmetric_signs(ensemble: Ensemble) -> None:
-    if ensemble.planted:
-        raise InputError("a planted tree's signs are not symmetric, so the recursion for its boundary does not hold")
-
-
-def boundary_gap(
-    d: float | Ensemble | None = None,
-    k: int | None = None,
-    depth: int = 20,
-    *,
-    beta: float | None = None,
-    method: str = "grid",
-    tolerance: float | None = None,
-    size: int | None = None,
-    seed: Seed = None,
-    workers: int | None = None,
-    **choice: Unpack[Choice],
-) -> BoundaryGap:
-    """How far the plus boundary moves the root's marginal on average, at the depths 1 to ``depth``.
-
-    Any `Ensemble` but a planted one will do. The "grid" method takes ``tolerance`` (1e-8), and the "population"
-    method ``size`` (a million).
-
-    >>> boundary_gap(d=1.3, k=3, depth=2).gap.round(6).tolist()
-    [0.238977, 0.113772]
-    """
-    model, depth = Model.checked(d, k, beta, **choice), whole("depth", depth, 1, MAX_ITERATIONS)
-    require_symmetric_signs(model.ensemble)
-    if one_of("method", method, ("grid", "population")) == "population":
-        refuse_unused("with a population, whose size sets its error", tolerance=tolerance)
-        seed, size = resolve_seed(seed), SIZE if size is None else size
-        replicas = gaps_by_population(model, size, depth, seed, workers)
-        means = (replicas.mean(level, 0.5) for level in range(depth))
-        gaps, errors = np.array([(gap.value, gap.error) for gap in means]).T
-        return BoundaryGap(model.k, model.d, model.beta, np.clip(gaps, 0, 0.5), errors, method, seed)
-    refuse_unused("with the grid method, only with a population", size=size)
-    worker_count(workers)
-    tolerance = real("tolerance", 1e-8 if tolerance is None else tolerance, 1e-12)
-
-    def evaluate(grid: Grid) -> Evaluation:
-        gaps = [gap_of(law) for law in islice(Operators(model, grid).plus_laws(), depth)]
-        return Evaluation(np.array(gaps), 1e-13 + 1e-15 * model.d)
-
-    evaluation, error = refine(evaluate, tolerance, _EXTENT, max_half(model) // 2)
-    return BoundaryGap(model.k, model.d, model.beta, np.clip(evaluation.values, 0, 0.5), np.full(depth, error), method)
+# They crowd towards 1/2, as the jump does for wide clauses. The first two give the limit at 0.
+_SCANNED_GAPS = (1e-3, 0.03, 0.08, 0.14, 0.2, 0.26, 0.32, 0.37, 0.41, 0.44, 0.465, 0.48, 0.49, 0.495)
 
 
 @dataclass(frozen=True)
@@ -118,7 +53,7 @@ class UniquenessThreshold:
         return thresholds(self.k).d_uniq_upper if self.beta == math.inf and not self.widths else None
 
 
-class _Branch:
+class GapBranch:
     """The fixed points of LL+ with a positive gap, as a function of that gap.
 
     Holding the gap and solving for ``d`` removes the one slow or unstable mode, so the iteration converges
@@ -126,7 +61,9 @@ class _Branch:
     """
 
     def __init__(self, model: Model, grid: Grid) -> None:
-        self.model, self.operators, self.grid = model, Operators(model, grid), grid
+        self.model = model
+        self.operators = Operators(model, grid)
+        self.grid = grid
         self.solved: dict[float, np.ndarray] = {}
         self.guess = thresholds(round(model.k)).d_pure / model.strength * 0.7
         self.residual = 0.0
@@ -137,7 +74,10 @@ class _Branch:
         return math.exp(self.solved[gap][-1])
 
     def _solve(self, gap: float) -> np.ndarray:
-        """The state is the law's weights, followed by log d."""
+        """The state is the law's weights, followed by log d.
+
+        A step scales d until LL+ gives the wanted gap, as if ``-log(1 - 2 gap)`` were in proportion to d.
+        """
 
         def step(state: np.ndarray) -> np.ndarray:
             messages = self.operators.plus_messages(self.grid.law(state[:-1] / state[:-1].sum()))
@@ -157,7 +97,8 @@ class _Branch:
         else:
             start = np.r_[self.grid.atom(0).weights, math.log(self.guess)]
         start[:-1] = self._tilted(start[:-1], gap)
-        outcome = iterate(step, iterate(step, start, 1e-3, 12).point, 1e-9, 400, 12)
+        near = iterate(step, start, tolerance=1e-3, max_steps=12)
+        outcome = iterate(step, near.point, tolerance=1e-9, max_steps=400, memory=12)
         self.residual = max(self.residual, outcome.residual)
         return outcome.point
 
@@ -180,9 +121,9 @@ class _Branch:
             return 0.0, self.instability()
         if best == len(gaps) - 1:
             raise LimitError("the gap jumps too close to 1/2 to locate the threshold")
-        for _ in range(4):
-            three = sorted(self.solved, key=self.degree_at)[:3] if _ else gaps[best - 1 : best + 2]
-            curvature, slope, _constant = np.polyfit(three, list(map(self.degree_at, three)), 2)
+        for attempt in range(4):
+            three = sorted(self.solved, key=self.degree_at)[:3] if attempt else gaps[best - 1 : best + 2]
+            curvature, slope, _ = np.polyfit(three, list(map(self.degree_at, three)), 2)
             vertex = float(np.clip(-slope / (2 * curvature), gaps[best - 1], gaps[best + 1]))
             if min(abs(vertex - known) for known in self.solved) < 1e-4:
                 break
@@ -206,25 +147,26 @@ def _threshold(model: Model) -> UniquenessThreshold:
     """The model's own density is not used."""
     k, beta = model.k, model.beta
     # Hard 2-SAT has tails that spread without limit at its threshold.
-    extent = 120.0 if k < 2.2 and beta > 8 else _EXTENT
-    coarse, fine = (_Branch(model, Grid.covering(*shape, 12)) for shape in ((extent, 0.35), (1.5 * extent, 0.22)))
+    extent = 120.0 if k < 2.2 and beta > 8 else PLUS_EXTENT
+    coarse, fine = (GapBranch(model, Grid.covering(*shape, 12)) for shape in ((extent, 0.35), (1.5 * extent, 0.22)))
     (_, rough), (jump, threshold) = coarse.lowest_point(), fine.lowest_point()
     error = 3 * abs(threshold - rough) + threshold * (1e-6 + 100 * fine.residual)
     branch = np.array([(fine.degree_at(gap), gap) for gap in sorted(fine.solved)])
     branch.setflags(write=False)
     return UniquenessThreshold(
-        k,
-        beta,
-        threshold,
-        error,
-        "jump" if jump else "continuous",
-        jump,
-        fine.instability(),
-        branch,
+        k=k,
+        beta=beta,
+        threshold=threshold,
+        error=error,
+        transition="jump" if jump else "continuous",
+        jump=jump,
+        instability=fine.instability(),
+        branch=branch,
         widths=model.ensemble.settings.get("widths"),
     )
 
 
+@known_keywords
 def uniqueness_threshold(
     k: int | Ensemble | None = None, beta: float | None = None, **choice: Unpack[Choice]
 ) -> UniquenessThreshold:

@@ -4,11 +4,11 @@ from typing import Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import InputError, refuse_unused, whole
+from ksatgraph._support.errors import InputError, known_keywords, refuse_unused, whole
 from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.pulp import closure_sizes, height, heights
-from ksatgraph.cavity.thresholds import height_law
+from ksatgraph.cavity.heights import height_law
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, numbered, series
 from ksatgraph.experiments.formulas import (
     Densities,
@@ -92,6 +92,7 @@ _TABLES = (
 EXPERIMENT = Experiment("closures", _measure, _summarise, lambda rows: _TABLES)
 
 
+@known_keywords
 def closures(
     *,
     d: Densities = None,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ksatgraph.algorithms.loopy import Messages
+from ksatgraph.algorithms.loopy import BeliefMessages
 from ksatgraph.cavity.model import Model
 from ksatgraph.experiments.approach import counting_seconds, expected_method
 from ksatgraph.experiments.controls import statistics_of
@@ -41,7 +41,7 @@ class _Statistics(NamedTuple):
 def _statistics(formula: FactorGraph, model: Model) -> _Statistics:
     """BP's last value stands if it does not converge, within the range of the samples' own values."""
     beta = model.beta
-    messages = Messages(formula.arrays, np.zeros((formula.n, 2)), beta, 0.0, _TOLERANCE)
+    messages = BeliefMessages(formula.arrays, np.zeros((formula.n, 2)), beta, 0.0, _TOLERANCE)
     converged = not all(messages.sweep() for _ in range(_MOST_SWEEPS))
     lowest = 0.0 if beta == math.inf else -beta * formula.m
     value = min(max(messages.beliefs()[0], lowest), formula.n * math.log(2))

@@ -5,10 +5,12 @@ from typing import Unpack
 
 import numpy as np
 
+from ksatgraph._support.errors import known_keywords
 from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.pure import pure_literal_elimination
-from ksatgraph.cavity.thresholds import pure_literal_core, thresholds
+from ksatgraph.cavity.heights import pure_literal_core
+from ksatgraph.cavity.thresholds import thresholds
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of
 from ksatgraph.experiments.formulas import (
     Densities,
@@ -65,6 +67,7 @@ _TABLE = (
 EXPERIMENT = Experiment("pure-core", _measure, _summarise, lambda rows: (_TABLE,))
 
 
+@known_keywords
 def pure_core(
     *, d: Densities = None, k: Numbers | None = None, n: Numbers | None = None, **options: Unpack[EnsembleRunOptions]
 ) -> Report:

@@ -8,7 +8,8 @@ import math
 from scipy.special import ndtr
 
 from ksatgraph._support.estimates import Rare
-from ksatgraph.cavity.thresholds import pure_literal_core, thresholds
+from ksatgraph.cavity.heights import pure_literal_core
+from ksatgraph.cavity.thresholds import thresholds
 from ksatgraph.experiments.controls import coefficients
 from ksatgraph.experiments.experiment import Point
 from ksatgraph.experiments.formulas import ensemble_at, model_at

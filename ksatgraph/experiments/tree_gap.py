@@ -5,10 +5,11 @@ from typing import Unpack
 
 import numpy as np
 
+from ksatgraph._support.errors import known_keywords
 from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.boundary import extremal_boundary
-from ksatgraph.cavity.uniqueness import boundary_gap, require_symmetric_signs
+from ksatgraph.cavity.gap import boundary_gap, require_symmetric_signs
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
 from ksatgraph.experiments.formulas import (
     Densities,
@@ -44,6 +45,7 @@ def _summarise(point: Point, columns: Columns) -> Row:
 EXPERIMENT = Experiment("tree-gap", _measure, _summarise)
 
 
+@known_keywords
 def tree_gap(
     *,
     d: Densities = None,

@@ -12,6 +12,7 @@ from ksatgraph.formula.clauses import Clauses
 from ksatgraph.formula.ensemble import Ensemble
 from ksatgraph.graphs.adjacency import starts_of
 
+# Tries at a sum of degrees that divides, and at a formula without repeats. They only bound the time to a refusal.
 _REDRAWS, _ATTEMPTS = 1000, 30
 # Repairing touches a bounded number of clauses. That shows only in a small formula, which more swaps then mix.
 _MIXED_LITERALS, _MIXING_SWAPS, _REPAIRING_SWAPS = 100_000, 4, 20_000
@@ -85,7 +86,8 @@ def _deal(starts: np.ndarray, literals: np.ndarray, key: int, mixing: int) -> bo
 
 def _degrees(ensemble: Ensemble, n: int, rng: np.random.Generator) -> tuple[np.ndarray, list[int], FirstDraw]:
     """Independent, except that a few are drawn again until the clauses can take their sum."""
-    law, regular = ensemble.literal_degrees, ensemble.settings["degrees"] == "regular"
+    law = ensemble.literal_degrees
+    regular = ensemble.settings["degrees"] == "regular"
     degrees = np.full(2 * n, round(law.mean)) if regular else law.sample(rng, 2 * n)
     differences = degrees[::2] - degrees[1::2]
     first = FirstDraw(total := int(degrees.sum()), int(differences @ differences))
@@ -93,17 +95,20 @@ def _degrees(ensemble: Ensemble, n: int, rng: np.random.Generator) -> tuple[np.n
         if (counts := clause_counts(ensemble, total)) is not None:
             return degrees, counts, first
         literal, degree = rng.integers(2 * n), int(law.sample(rng, 1)[0])
-        total, degrees[literal] = total + degree - int(degrees[literal]), degree
+        total = total + degree - int(degrees[literal])
+        degrees[literal] = degree
     widths = " and ".join(str(k) for k, _ in ensemble.widths)
     raise InputError(f"{total:,} literals do not divide into clauses of width {widths}; choose another n")
 
 
 def with_degrees(ensemble: Ensemble, n: int, rng: np.random.Generator) -> tuple[Clauses, FirstDraw]:
     """In a tiny formula the degrees may allow no clauses of distinct variables, and are then all drawn again."""
-    variables, first = np.arange(1, n + 1, dtype=np.int32), None
+    variables = np.arange(1, n + 1, dtype=np.int32)
+    first = None
     for _ in range(_ATTEMPTS):
         degrees, counts, drawn = _degrees(ensemble, n, rng)
-        literals, first = np.repeat(np.column_stack([variables, -variables]).ravel(), degrees), first or drawn
+        literals = np.repeat(np.column_stack([variables, -variables]).ravel(), degrees)
+        first = first or drawn
         starts = starts_of(np.repeat([k for k, _ in ensemble.widths], counts))
         mixing = _MIXING_SWAPS * len(literals) * (len(literals) <= _MIXED_LITERALS)
         if _deal(starts, literals, int(rng.integers(2**63)), mixing):

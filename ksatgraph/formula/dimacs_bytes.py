@@ -87,7 +87,8 @@ def split_at_zeros(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @helper
 def put_number(text: np.ndarray, end: int, number: int) -> int:
     """Write a number of 32 bits so that it ends before ``end``. Return where it begins."""
-    value, position = np.uint32(abs(number)), end
+    value = np.uint32(abs(number))
+    position = end
     while value or position == end:
         position -= 1
         text[position] = _ZERO + value % np.uint32(10)

@@ -99,7 +99,8 @@ class QuestionReader:
     def question(self, n: int) -> Question:
         if self.largest > n:
             self.fail(self.largest_line, f"found the variable {self.largest}, but the formula has {n}")
-        shown, kind = self._projection(n), self.declared[0] if self.declared else None
+        shown = self._projection(n)
+        kind = self.declared[0] if self.declared else None
         try:
             weights = weights_of(self.weights, np.ones((n, 2))) if self.weights or "w" in (kind or "") else None
         except LoneWeight as error:

@@ -189,7 +189,8 @@ def values_of(value: Any) -> list[Any]:
 def ensembles_of(d: Any, k: Any, usual: Callable[[Any], Any] | None = None, **choice: Unpack[Choice]) -> list[Ensemble]:
     """Every combination of widths and densities. ``usual`` gives the degrees for a ``k`` if nothing else does."""
     keywords: Any = dict(choice)
-    alphas, named = keywords.pop("alpha", None), str(choice.get("degrees")).lower() in ("none", "poisson", "regular")
+    alphas = keywords.pop("alpha", None)
+    named = str(choice.get("degrees")).lower() in ("none", "poisson", "regular")
     unset = usual is not None and d is None and alphas is None and named and choice.get("ensemble") is None
     return [
         ensemble_of(degree, width, alpha=alpha, **keywords)

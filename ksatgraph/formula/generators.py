@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import InputError, refuse_unused, whole
+from ksatgraph._support.errors import InputError, known_keywords, refuse_unused, whole
 from ksatgraph._support.jit import kernel
 from ksatgraph._support.seeds import Seed, generator, resolve_seed
 from ksatgraph.formula.clauses import Clauses
@@ -21,7 +21,10 @@ from ksatgraph.graphs.branching import sample_offspring
 
 @kernel
 def _choose_literals(n: int, uniforms: np.ndarray) -> np.ndarray:
-    """Turn each row of uniform numbers into a clause, by the first steps of a Fisher-Yates shuffle."""
+    """Turn each row of uniform numbers into a clause, by the first steps of a Fisher-Yates shuffle.
+
+    A draw's lowest bit is the sign. The deck is never put back in order, since any order gives the same law.
+    """
     m, k = uniforms.shape
     deck = np.arange(1, n + 1, dtype=np.int32)
     literals = np.empty(m * k, np.int32)
@@ -40,7 +43,8 @@ def uniform_width(n: int, k: int, literals: np.ndarray) -> Clauses:
 
 def check_size(n: int, ensemble: Ensemble, clauses: float | None = None) -> None:
     """Raise `InputError` unless such formulas exist and are within the limits."""
-    k, clauses = ensemble.k, ensemble.alpha * whole("n", n, 1, MAX_VARIABLES) if clauses is None else clauses
+    k = ensemble.k
+    clauses = ensemble.alpha * whole("n", n, 1, MAX_VARIABLES) if clauses is None else clauses
     if ensemble.widest > n:
         raise InputError(f"k = {ensemble.widest} is more than n = {n}, and a clause needs k distinct variables")
     if clauses > MAX_CLAUSES or k * clauses > MAX_LITERALS:
@@ -95,6 +99,7 @@ def _independent(ensemble: Ensemble, n: int, m: int | None, rng: np.random.Gener
     return Clauses(n, starts, np.concatenate([table.ravel() for table in tables])), attributes
 
 
+@known_keywords
 def random_formula(
     n: int,
     d: float | Ensemble | None = None,
@@ -120,16 +125,19 @@ def random_formula(
     if m is not None and any(value is not None for value in (d, choice.get("alpha"), choice.get("ensemble"))):
         raise InputError("give either the mean degree d or the number of clauses m")
     ensemble = ensemble_of(d if m is None else 0, k, **choice)
-    n, (rng, provenance) = whole("n", n, 1, MAX_VARIABLES), _stream(seed)
+    n = whole("n", n, 1, MAX_VARIABLES)
+    rng, provenance = _stream(seed)
     check_size(n, ensemble, m := None if m is None else whole("the number of clauses", m))
     density = {"d": ensemble.d} if m is None else {"m": m}
     if ensemble.is_poisson:
         m = rounded_clauses(n, ensemble.d, ensemble.k) if fixed_m and m is None else m
-        kind, (arrays, more) = "poisson" if m is None else "fixed-m", _independent(ensemble, n, m, rng)
+        kind = "poisson" if m is None else "fixed-m"
+        arrays, more = _independent(ensemble, n, m, rng)
     else:
         refuse_unused("with given degrees, which set the number of clauses", m=m, fixed_m=fixed_m)
         arrays, first = with_degrees(ensemble, n, rng)
-        kind, more = "configuration", {"first_draw": tuple(first)}
+        kind = "configuration"
+        more = {"first_draw": tuple(first)}
     return FactorGraph(
         arrays, {"ensemble": kind, "k": ensemble.k, "n": n} | density | ensemble.settings | provenance | more
     )
@@ -146,6 +154,7 @@ def _papers_tree(depth: int, d: float, k: int, rng: np.random.Generator) -> Clau
     return uniform_width(n, k, variables.ravel())
 
 
+@known_keywords
 def galton_watson_tree(
     depth: int, d: float | Ensemble | None = None, k: int | None = None, *, seed: Seed = None, **choice: Unpack[Choice]
 ) -> FactorGraph:
@@ -158,7 +167,8 @@ def galton_watson_tree(
     >>> galton_watson_tree(depth=0, d=1.3)
     FactorGraph with 1 variables and 0 clauses
     """
-    depth, ensemble = whole("depth", depth), ensemble_of(d, k, **choice)
+    depth = whole("depth", depth)
+    ensemble = ensemble_of(d, k, **choice)
     whole("k", ensemble.widths[0][0], 2)
     rng, provenance = _stream(seed)
     arrays = _papers_tree(depth, ensemble.d, ensemble.k, rng) if ensemble.is_papers else grow_tree(ensemble, depth, rng)

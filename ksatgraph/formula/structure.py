@@ -7,6 +7,7 @@ from ksatgraph.formula.clauses import Clauses
 
 # A random formula has 1, 1 and 0 for these three statistics, up to noise, and each public one that was tried fails one.
 _LEAST_DISTINCT_PAIRS, _MOST_DISPERSION, _MOST_EXCESS_OF_ONE_SIGN = 0.88, 2.0, 0.25
+# They bound the number of pairs that are sorted.
 _WIDEST, _EXAMINED_CLAUSES = 12, 20_000
 
 
@@ -14,9 +15,12 @@ _WIDEST, _EXAMINED_CLAUSES = 12, 20_000
 def _pairs_and_signs(n: int, starts: np.ndarray, literals: np.ndarray) -> tuple[np.ndarray, float]:
     """The pairs of variables that share a clause, and how many more clauses have one sign than chance would give."""
     widths = starts[1:] - starts[:-1]
-    pairs, count, excess = np.empty((widths * (widths - 1) // 2).sum(), np.int64), 0, 0.0
+    pairs = np.empty((widths * (widths - 1) // 2).sum(), np.int64)
+    count = 0
+    excess = 0.0
     for clause, width in enumerate(widths):
-        own, positive = literals[starts[clause] : starts[clause + 1]], 0
+        own = literals[starts[clause] : starts[clause + 1]]
+        positive = 0
         for place, literal in enumerate(own):
             positive += literal > 0
             for other in own[:place]:

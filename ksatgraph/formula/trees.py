@@ -17,7 +17,9 @@ class _Growth:
 
     def __init__(self, ensemble: Ensemble, rng: np.random.Generator) -> None:
         self.ensemble, self.rng, self.n = ensemble, rng, 1
-        self.firsts, self.widths, self.literals = self._signs(1), [np.zeros(0, int)], [np.zeros(0, int)]
+        self.firsts = self._signs(1)
+        self.widths = [np.zeros(0, int)]
+        self.literals = [np.zeros(0, int)]
 
     def _signs(self, count: int) -> np.ndarray:
         return 2 * self.rng.integers(0, 2, count) - 1
@@ -35,7 +37,8 @@ class _Growth:
 
     def generation(self, size: int) -> np.ndarray:
         """Grow the children of the newest variables, and say how many each has."""
-        counts, table = self._clauses(size), np.array([k for k, _ in self.ensemble.widths])
+        counts = self._clauses(size)
+        table = np.array([k for k, _ in self.ensemble.widths])
         parent, second, kind = np.unravel_index(np.repeat(np.arange(counts.size), counts.ravel()), counts.shape)
         widths, starts = table[kind], starts_of(table[kind])
         children = int(starts[-1]) - len(widths)
@@ -49,12 +52,14 @@ class _Growth:
         heads = self.firsts[parent] * (1 - 2 * second)
         self.literals.append(np.insert(np.where(agrees, firsts, -firsts), starts[:-1] - np.arange(len(widths)), heads))
         self.widths.append(widths)
-        self.firsts, self.n = firsts, self.n + children
+        self.firsts = firsts
+        self.n = self.n + children
         return counts.sum(axis=1) @ (table - 1)
 
 
 def grow_tree(ensemble: Ensemble, depth: int, rng: np.random.Generator) -> Clauses:
-    growth, law = _Growth(ensemble, rng), ensemble.literal_degrees
+    growth = _Growth(ensemble, rng)
+    law = ensemble.literal_degrees
     mean = (law.mean + law.excess.mean) * sum(share * (k - 1) for k, share in ensemble.edge_shares)
     sample_offspring(growth.generation, mean, depth, MAX_VARIABLES)
     return Clauses(growth.n, starts_of(np.concatenate(growth.widths)), np.concatenate(growth.literals).astype(np.int32))

@@ -9,10 +9,20 @@ import numpy as np
 
 from ksatgraph.laws.grid import Grid
 
-_ORDER, _LONGEST_LEAP, _RUNAWAY = 16, 0.3, 1e-4
+# Of the grids' stencils. The cost of a step is in proportion to it, and the error goes as the spacing to this power.
+_ORDER = 16
+# An extrapolation that moves more than this share of the mass is dropped, since it may land at another fixed point.
+_LONGEST_LEAP = 0.3
+# With more than this cut off by the widest grid, and no sign of settling, the law counts as having no limit.
+_RUNAWAY = 1e-4
+# The residuals at which `settle` tries Anderson's method, and the most plain steps before each try.
+_HANDOVERS, _PLAIN_STEPS = (3e-3, 1e-4, 1e-6), 200
 # Anderson's method needs 10 to 25 steps in the phase diagram wherever it succeeds, and gains nothing from more memory.
-_HANDOVERS, _PLAIN_STEPS, _QUICK_STEPS, _MEMORY = (3e-3, 1e-4, 1e-6), 200, 60, 12
-_FIRST_SPACING, _FINER, _WIDER, _MUCH_WIDER = 0.36, 0.75, 1.12, 1.5
+_QUICK_STEPS, _MEMORY = 60, 12
+# A finer grid must be so much better that the difference bounds its error: 0.75 ** _ORDER is a hundredth.
+_FIRST_SPACING, _FINER = 0.36, 0.75
+# It is also a little wider, so that the difference shows the ends too. Longer strides find the extent at first.
+_WIDER, _MUCH_WIDER = 1.12, 1.5
 
 
 @dataclass(frozen=True)
@@ -36,10 +46,11 @@ def iterate(
     residuals: list[np.ndarray] = []
     point, count = start, 0
     while True:
-        image, count = step(point), count + 1
+        image = step(point)
+        count += 1
         size = float(np.abs(image - point).sum())
         if not size > tolerance or count == max_steps:
-            return Iteration(image, size, count)
+            return Iteration(point=image, residual=size, steps=count)
         if memory:
             images, residuals = [*images[-memory:], image], [*residuals[-memory:], image - point]
         point = image
@@ -47,7 +58,8 @@ def iterate(
             mix = np.linalg.lstsq(np.diff(residuals, axis=0).T, residuals[-1], rcond=1e-10)[0]
             point = image - mix @ np.diff(images, axis=0)
             if np.abs(point - image).sum() > _LONGEST_LEAP * np.abs(image).sum():
-                point, images, residuals = image, [], []
+                point = image
+                images, residuals = [], []
 
 
 def settle(step: Callable[[np.ndarray], np.ndarray], start: np.ndarray, tolerance: float) -> Iteration:
@@ -56,7 +68,7 @@ def settle(step: Callable[[np.ndarray], np.ndarray], start: np.ndarray, toleranc
     Anderson's method takes over only once the steps are small, since from afar it may find another. If it finds none,
     the small steps were a bottleneck, and plain iteration goes on.
     """
-    plain = Iteration(start, math.inf, 0)
+    plain = Iteration(point=start, residual=math.inf, steps=0)
     for handover in _HANDOVERS:
         plain = iterate(step, plain.point, handover, _PLAIN_STEPS)
         if (quick := iterate(step, plain.point, tolerance, _QUICK_STEPS, _MEMORY)).residual <= tolerance:
@@ -95,7 +107,9 @@ def refine(
     Return the best evaluation and a bound on its error. The bound is the difference from the grid before, whose
     own error is some fifty times larger. It is infinite if the values still run away on the widest grid.
     """
-    spacing, moves, cut_off = _FIRST_SPACING, list[float](), math.inf
+    spacing = _FIRST_SPACING
+    moves = list[float]()
+    cut_off = math.inf
     current = evaluate(Grid.covering(extent, spacing, _ORDER))
     while current.truncation > tolerance / 2:
         if _MUCH_WIDER * extent / spacing > max_half:
@@ -106,11 +120,13 @@ def refine(
         extent *= _MUCH_WIDER
         previous, current = current, evaluate(Grid.covering(extent, spacing, _ORDER))
         moves.append(current.distance(previous))
-    best = current, math.inf
+    best, least = current, math.inf
     while True:
         spacing, extent = spacing * _FINER, extent * _WIDER
         previous, current = current, evaluate(Grid.covering(extent, spacing, _ORDER))
-        difference, floor = current.distance(previous), current.slack + min(cut_off, current.truncation)
-        best = min(best, (current, difference + floor), key=lambda pair: pair[1])
-        if best[1] <= tolerance or difference < floor or extent / spacing > max_half:
-            return best
+        difference = current.distance(previous)
+        floor = current.slack + min(cut_off, current.truncation)
+        if difference + floor < least:
+            best, least = current, difference + floor
+        if least <= tolerance or difference < floor or extent / spacing > max_half:
+            return best, least

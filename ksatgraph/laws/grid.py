@@ -15,6 +15,7 @@ from ksatgraph.laws.law import Law
 
 Item = TypeVar("Item")
 
+# A transform's length, in half grids. A longer one wraps less around, and costs in proportion.
 _COMPOUND_PERIODS = 8
 # About as many terms of the series as squarings after it, which costs least.
 _SMALL_MEAN, _NEGLIGIBLE_CHANCE = 1 / 64, 1e-16
@@ -70,7 +71,8 @@ class GridLaw(Law):
 
     def __add__(self, other: "GridLaw") -> "GridLaw":
         """Opposite infinities, which only negligible masses may be, cancel."""
-        half, one, two = self.grid.half, self.weights, other.weights
+        half = self.grid.half
+        one, two = self.weights, other.weights
         size = fft.next_fast_len(4 * half + 1, real=True)
         finite = fft.irfft(fft.rfft(one[1:-1], size) * fft.rfft(two[1:-1], size), size)[: 4 * half + 1]
         finite[2 * half] += one[0] * two[-1] + one[-1] * two[0]
@@ -113,7 +115,11 @@ class GridLaw(Law):
 
 @kernel
 def _stencils(scaled: np.ndarray, half: int, order: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's first neighbour, in an array with a margin of ``order`` at both ends, and its Lagrange weights."""
+    """Each value's first neighbour, in an array with a margin of ``order`` at both ends, and its Lagrange weights.
+
+    A node's weight is the product of the value's distances to all other nodes, over that product for the node itself.
+    One pass multiplies up those before it, and another those after it. A value past the margin goes whole to infinity.
+    """
     first, shares = np.empty(len(scaled), np.int32), np.zeros((len(scaled), order))
     denominators = np.ones(order)
     for node in range(order):
@@ -121,7 +127,8 @@ def _stencils(scaled: np.ndarray, half: int, order: int) -> tuple[np.ndarray, np
             denominators[node] *= node - other if other != node else 1
     for position, value in enumerate(scaled):
         if abs(value) > half + order // 2:
-            first[position], shares[position, 0] = 0 if value < 0 else 2 * half + order + 1, 1.0
+            first[position] = 0 if value < 0 else 2 * half + order + 1
+            shares[position, 0] = 1.0
             continue
         lowest = min(math.floor(value), half + order // 2 - 1) - order // 2 + 1
         first[position] = lowest + half + order
@@ -137,6 +144,7 @@ def _stencils(scaled: np.ndarray, half: int, order: int) -> tuple[np.ndarray, np
 
 @kernel
 def _spread(first: np.ndarray, shares: np.ndarray, masses: np.ndarray, half: int) -> np.ndarray:
+    """The weights of the grid's points. What falls into a margin goes to the atom at that infinity."""
     order = shares.shape[1]
     padded = np.zeros(2 * half + 1 + 2 * order)
     for position, mass in enumerate(masses):
@@ -160,7 +168,8 @@ class Deposit:
 
     def matrix(self) -> np.ndarray:
         """A row for each value, with the share of its mass that each point of the grid gets."""
-        (first, shares), points = self._stencils, len(self.grid.points)
+        first, shares = self._stencils
+        points = len(self.grid.points)
         targets = np.clip(first[:, None] + np.arange(self.grid.order) - (self.grid.order - 1), 0, points - 1)
         targets += points * np.arange(len(first))[:, None]
         return np.bincount(targets.ravel(), shares.ravel(), len(first) * points).reshape(-1, points)
@@ -207,9 +216,13 @@ class Combination:
         """
         parts = 2 ** max(0, math.frexp(degrees.mean / _SMALL_MEAN)[1]) if isinstance(degrees, Poisson) else 1
         chances = (Poisson(degrees.mean / parts) if parts > 1 else degrees).probabilities()
-        total, term, count = np.zeros(len(law.weights)), neutral, 0
+        total = np.zeros(len(law.weights))
+        term = neutral
+        count = 0
         for degree in np.flatnonzero(chances > _NEGLIGIBLE_CHANCE / parts).tolist():
-            term, count = self(term, self.power(law, degree - count)) if degree else term, degree
+            if degree:
+                term = self(term, self.power(law, degree - count))
+            count = degree
             total += chances[degree] * term.weights
         total = self.power(law.grid.law(total), parts).weights
         return law.grid.law(total / total.sum())

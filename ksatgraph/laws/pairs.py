@@ -49,7 +49,8 @@ class PairSums:
     """
 
     def __init__(self, grid: Grid) -> None:
-        self._half, self._size = grid.half, fft.next_fast_len(_PERIODS * grid.half, real=True)
+        self._half = grid.half
+        self._size = fft.next_fast_len(_PERIODS * grid.half, real=True)
         self._places = np.arange(-grid.half, grid.half + 1)
         places = np.arange(self._size) - self._size // 2
         self._tilt = fft.ifftshift(np.exp(_TILT * grid.spacing * (places[:, None] - places)))

@@ -18,7 +18,9 @@ from ksatgraph._support.threads import thread_map, worker_count
 from ksatgraph.laws.degrees import Degrees
 
 SIZE, MIN_SIZE, MAX_SIZE, MAX_ITERATIONS = 10**6, 1000, 10**9, 100_000
+# More replicas measure the scatter better, and smaller ones are more biased.
 _FEWEST_REPLICAS, _MOST_REPLICAS, _REPLICA_SIZE = 12, 64, 2000
+# The replicas that measure the bias are this many times smaller, so they add a quarter to the cost.
 _SHRINKING = 4
 
 Run = Callable[[np.random.Generator], np.ndarray]
@@ -64,7 +66,8 @@ def replicate(
             return rows
 
         rows = np.array(thread_map(one, range(replicas), worker_count(workers)))
-    return Replicas(rows[:, 0], np.mean(rows[:, -1] - rows[:, 0], axis=0) / (_SHRINKING - 1), members)
+    biases = np.mean(rows[:, -1] - rows[:, 0], axis=0) / (_SHRINKING - 1)
+    return Replicas(rows=rows[:, 0], biases=biases, members=members)
 
 
 def staircases(degrees: Degrees, size: int, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:

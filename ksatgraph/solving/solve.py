@@ -24,6 +24,7 @@ from ksatgraph.solving.walk import local_search
 METHODS = ("auto", "surveys", "beliefs", "walk", "cdcl")
 ATTEMPTS, MAX_ATTEMPTS = 3, 20
 
+# Of the effort, from one attempt to the next. All failed attempts together then cost a third of the last.
 _GROWTH = 4.0
 # A first attempt of local search, and of CaDiCaL beside it. For a thousand variables each takes a tenth of a second.
 _FLIPS_PER_VARIABLE, _CONFLICTS = 2000, 2000
@@ -50,6 +51,11 @@ class Solution:
     truths: np.ndarray | None = field(repr=False, compare=False)
     _formula: FactorGraph = field(repr=False, compare=False)
 
+    @property
+    def success(self) -> bool:
+        """Whether the call did all that was asked: it found a model, or proved that there is none."""
+        return self.satisfiable is not None
+
     @cached_property
     def model(self) -> list[Literal] | None:
         """A literal for every variable."""
@@ -62,8 +68,10 @@ def _trials(
     clauses: Clauses, method: str, efforts: Iterable[float], rng: np.random.Generator, budget: Budget
 ) -> Iterator[Trial]:
     """Effort is counted in steps and never in seconds, so that a seed gives the same model on any machine."""
-    complete, width = CompleteSolver(clauses, budget), len(clauses.literals) / clauses.m
-    auto, n = method == "auto", clauses.n
+    complete = CompleteSolver(clauses, budget)
+    width = len(clauses.literals) / clauses.m
+    auto = method == "auto"
+    n = clauses.n
     if method == "cdcl" or (auto and (width == 2 or not looks_random(clauses))):
         yield "cdcl", partial(complete.search, math.inf)
     for effort in efforts:
@@ -102,22 +110,24 @@ def solve(
     """Find a model, on one core. Weights and a projection play no part.
 
     ``method`` is decimation guided by "surveys" or by BP's "beliefs" and ended by local search, local search alone
-    ("walk"), or CaDiCaL ("cdcl"), which alone can refute. "auto" gives small or structured formulas to the last, and
-    large random ones to the first. Each of the ``attempts`` works four times as hard as the one before. By default
-    there are three, or as many as fit into a ``timeout``.
+    ("walk"), or CaDiCaL ("cdcl"), which alone can refute what unit propagation does not. "auto" gives small or
+    structured formulas to the last, and large random ones to the first. Each of the ``attempts`` works four times as
+    hard as the one before. By default there are three, or as many as fit into a ``timeout``.
 
     >>> solve(FactorGraph.from_clauses([[1, 2], [-1, 2], [-2, -1]]), seed=1).model
     [-1, 2]
     """
-    formula, seed = as_factor_graph(formula, weights=True, projection=True).plain(), resolve_seed(seed)
+    formula = as_factor_graph(formula, weights=True, projection=True).plain()
+    seed = resolve_seed(seed)
     if one_of("method", method, METHODS) == "cdcl":
         refuse_unused("with the method cdcl, which goes on until it knows", attempts=attempts)
     usual = ATTEMPTS if timeout is None else MAX_ATTEMPTS
     efforts = _GROWTH ** np.arange(whole("attempts", usual if attempts is None else attempts, 1, MAX_ATTEMPTS))
-    budget, assumed = Budget(timeout, workers=1), formula.numbers_of_literals(assume)
+    budget = Budget(timeout, workers=1)
+    assumed = formula.numbers_of_literals(assume)
     ended = partial(Solution, seed=seed, _formula=formula, stopped=None, truths=None)
     if (residual := residual_of(formula, assumed)) is None:
-        return ended(False, "propagation")
+        return ended(satisfiable=False, method="propagation")
     trials: Iterable[Trial] = [("propagation", lambda: np.zeros(0, bool))]
     if residual.clauses.m:
         trials = _trials(residual.clauses, method, efforts.tolist(), generator(seed), budget)
@@ -127,9 +137,12 @@ def solve(
                 truths = residual.values > 0
                 truths[residual.variables] = rest
                 _check(formula, assumed, truths)
-                return ended(True, name, truths=truths)
+                return ended(satisfiable=True, method=name, truths=truths)
     except Refuted:
-        return ended(False, "cdcl")
+        return ended(satisfiable=False, method="cdcl")
     except LimitError:
-        return ended(None, None, stopped="time")
-    return ended(None, None, stopped="attempts")
+        # The limit of an enclosing job, such as an experiment, must not pass for a formula that was too hard.
+        if budget.seconds_left() >= 0:
+            raise
+        return ended(satisfiable=None, method=None, stopped="time")
+    return ended(satisfiable=None, method=None, stopped="attempts")

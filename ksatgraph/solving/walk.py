@@ -18,13 +18,15 @@ from ksatgraph._support.simd import prefetch, raw
 from ksatgraph._support.splitmix import random_word
 from ksatgraph.formula.clauses import Clauses, literal_rows, occurrences_of
 
+# Between two looks at the clock. Each call draws its own key, so this is part of what a seed gives.
 _FLIPS_PER_CALL = 2**19
+# The end of the table of weights, where they are too small to matter.
 _MOST_BREAKS = 63
 # probSAT's usual constants: (0.9 + breaks)^-2.06 for 3-SAT, and base^-breaks for the widths from 4 to 7.
 _OFFSET, _POWER, _BASES = 0.9, 2.06, (2.85, 3.7, 5.1, 5.4)
 
 
-class _State(NamedTuple):
+class _WalkState(NamedTuple):
     """``true_rows`` has each variable's true literal, as a row of `Occurrences`. ``violated`` lists clauses, up to a
     count that is kept apart, and ``places`` says where each of those stands in it."""
 
@@ -36,7 +38,7 @@ class _State(NamedTuple):
 
 
 @kernel
-def _count_supports(starts: np.ndarray, rows: np.ndarray, state: _State) -> int:
+def _count_supports(starts: np.ndarray, rows: np.ndarray, state: _WalkState) -> int:
     count = 0
     for clause in range(len(starts) - 1):
         for row in rows[starts[clause] : starts[clause + 1]]:
@@ -52,9 +54,11 @@ def _count_supports(starts: np.ndarray, rows: np.ndarray, state: _State) -> int:
 
 
 @inlined
-def _flip(row: int, row_starts: np.ndarray, row_clauses: np.ndarray, state: _State, count: int) -> int:
+def _flip(row: int, row_starts: np.ndarray, row_clauses: np.ndarray, state: _WalkState, count: int) -> int:
     """Make a literal true, and return the new count of violated clauses."""
-    variable, ends, clauses = row >> 1, raw(row_starts), raw(row_clauses)
+    variable = row >> 1
+    ends = raw(row_starts)
+    clauses = raw(row_clauses)
     breaks, supports, violated, places = raw(state.breaks), raw(state.supports), raw(state.violated), raw(state.places)
     raw(state.true_rows)[variable] = row
     for entry in range(ends[2 * variable], ends[2 * variable + 2]):
@@ -66,7 +70,8 @@ def _flip(row: int, row_starts: np.ndarray, row_clauses: np.ndarray, state: _Sta
         supports[2 * clause], supports[2 * clause + 1] = before + 1, alone ^ variable
         breaks[alone if before == 1 else variable] -= 1
         if before == 0:
-            count, mended = count - 1, mended + 1
+            count -= 1
+            mended += 1
             violated[places[clause]], places[violated[count]] = violated[count], places[clause]
     for entry in range(ends[row ^ 1], ends[(row ^ 1) + 1]):
         clause = clauses[entry]
@@ -83,10 +88,12 @@ def _flip(row: int, row_starts: np.ndarray, row_clauses: np.ndarray, state: _Sta
 
 @inlined
 def _choose(first: int, end: int, rows: np.ndarray, breaks: np.ndarray, weights: np.ndarray, uniform: float) -> int:
+    """The row of one of a clause's literals, with a chance in proportion to the weight of its variable's breaks."""
     total = 0.0
     for entry in range(first, end):
         total += raw(weights)[min(raw(breaks)[raw(rows)[entry] >> 1], _MOST_BREAKS)]
-    left, chosen = uniform * total, first
+    left = uniform * total
+    chosen = first
     for entry in range(first, end - 1):
         left -= raw(weights)[min(raw(breaks)[raw(rows)[entry] >> 1], _MOST_BREAKS)]
         chosen += left > 0
@@ -100,7 +107,7 @@ def _steps(
     row_starts: np.ndarray,
     row_clauses: np.ndarray,
     weights: np.ndarray,
-    state: _State,
+    state: _WalkState,
     count: int,
     flips: int,
     key: int,
@@ -108,6 +115,7 @@ def _steps(
     for flip in range(flips):
         if count == 0:
             return 0, flip
+        # Of 63 random bits, the upper 32 pick the clause and the lower 31 the literal.
         word = int64(random_word(key, flip) >> np.uint64(1))
         clause = raw(state.violated)[(word >> 31) * count >> 32]
         uniform = (word & (2**31 - 1)) / 2**31
@@ -123,16 +131,18 @@ def _walk(
     row_starts: np.ndarray,
     row_clauses: np.ndarray,
     weights: np.ndarray,
-    state: _State,
+    state: _WalkState,
     count: int,
     flips: int,
     key: int,
 ) -> tuple[int, int]:
+    """Python cannot call a helper, and only a helper passes the arrays on without counting references."""
     return _steps(starts, rows, row_starts, row_clauses, weights, state, count, flips, key)
 
 
 def _weights(clauses: Clauses) -> np.ndarray:
-    width, breaks = round(len(clauses.literals) / max(1, clauses.m)), np.arange(_MOST_BREAKS + 1.0)
+    width = round(len(clauses.literals) / max(1, clauses.m))
+    breaks = np.arange(_MOST_BREAKS + 1.0)
     return (_OFFSET + breaks) ** -_POWER if width <= 3 else _BASES[min(width, 7) - 4] ** -breaks
 
 
@@ -140,9 +150,11 @@ class Walk:
     """From a random assignment. No clause may be empty or a tautology. ``count`` clauses are violated."""
 
     def __init__(self, clauses: Clauses, rng: np.random.Generator) -> None:
-        starts, rows, occurrences = np.array(clauses.starts), literal_rows(clauses.literals), occurrences_of(clauses)
+        starts = np.array(clauses.starts)
+        rows = literal_rows(clauses.literals)
+        occurrences = occurrences_of(clauses)
         self._tables = starts, rows, occurrences.starts, occurrences.clauses, _weights(clauses)
-        self.state = _State(
+        self.state = _WalkState(
             true_rows=(2 * np.arange(clauses.n) + rng.integers(0, 2, clauses.n)).astype(np.int32),
             breaks=np.zeros(clauses.n, np.int32),
             supports=np.zeros(2 * clauses.m, np.int32),

@@ -14,7 +14,7 @@ from ksatgraph.cavity.model import Model
 from ksatgraph.cavity.phases.diagram import poisson_degrees
 from ksatgraph.cavity.phases.grids import COARSE, Resolution, reconstruction_of, surveys_of
 from ksatgraph.cavity.typed import TypedOperator, _distances
-from ksatgraph.cavity.uniqueness import _Branch
+from ksatgraph.cavity.uniqueness import GapBranch
 from ksatgraph.laws.degrees import Poisson
 from ksatgraph.laws.grid import Grid
 
@@ -140,7 +140,8 @@ def _gaps(effort: float) -> Iterator[Trial]:
 def _thresholds(effort: float) -> Iterator[Trial]:
     yield Trial("threshold", (two := ks.uniqueness_threshold(2)).threshold, two.error, 2)
     for k, beta in (*((k, math.inf) for k in (3, 4, 5, 8, 12)), (2, 1), (3, 0.1), (3, 2), (5, 1)):
-        found, finer = ks.uniqueness_threshold(k, beta), _Branch(Model.checked(0, k, beta), Grid.covering(44, 0.15, 14))
+        found = ks.uniqueness_threshold(k, beta)
+        finer = GapBranch(Model.checked(0, k, beta), Grid.covering(44, 0.15, 14))
         yield Trial("threshold", found.threshold, found.error, finer.lowest_point()[1])
 
 

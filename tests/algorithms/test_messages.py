@@ -66,6 +66,7 @@ def test_a_warm_start_saves_sweeps_and_follows_the_names(propagate):
     formula = ks.random_formula(3000, alpha=3 if propagate is ks.belief_propagation else 4.2, fixed_m=True, seed=2)
     seed = {} if propagate is ks.belief_propagation else {"seed": 0}
     cold = propagate(formula, **seed)
+    assert cold.success and not propagate(formula, max_iterations=1, **seed).success
     assert propagate(formula, start=cold.messages, **seed).iterations == 1 < cold.iterations
     part = ks.assign(formula, [5, -9])
     assumed = propagate(formula, assume=[5, -9], start=cold.messages, **seed)

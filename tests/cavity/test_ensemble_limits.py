@@ -98,3 +98,21 @@ def test_heights_and_the_core_follow_their_recursion(ensemble):
     core = ks.pure_literal_elimination(formula).core
     shares = len(np.unique(np.abs(core.arrays.literals))) / formula.n, core.m / formula.m
     assert shares == pytest.approx(ks.pure_literal_core(ensemble), abs=0.015)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        ks.bethe_entropy,
+        ks.boundary_gap,
+        ks.first_moment_bound,
+        ks.fixed_point_law,
+        ks.galton_watson_tree,
+        ks.phase_at,
+        ks.random_formula,
+        ks.uniqueness_threshold,
+    ],
+)
+def test_a_wrong_keyword_is_refused_under_the_functions_own_name(function):
+    with pytest.raises(TypeError, match=rf"^{function.__name__}\(\) .* 'alfa'"):
+        function(3, alfa=1)

@@ -10,12 +10,14 @@ from ksatgraph.cavity.phases.grids import COARSE, reconstruction_of, single_grid
 from ksatgraph.cavity.phases.stability import growth
 from tests import reference
 
-MEMBERS = 10_000
+# With a law of degrees, the correlation of 10,000 members still scatters by 0.01.
+MEMBERS = 60_000
 ENSEMBLES = [
     ks.Ensemble(alpha=4.2),
     ks.Ensemble(alpha=7, widths="3:0.3,4:0.7"),
     ks.Ensemble(alpha=3.6, widths="2:0.1,3:0.9"),
     ks.Ensemble(degrees="finite:3=0.4,8=0.6"),
+    ks.Ensemble(36, 4, degrees="regular"),
 ]
 
 
@@ -151,6 +153,8 @@ def test_a_regular_threshold_is_the_first_even_degree_of_its_phase():
         (lambda: ks.phases(ks.Ensemble(3, planted=True)), "planted"),
         (lambda: ks.phases(degrees="finite:1=0.5,2=0.5"), "fixes the density"),
         (lambda: ks.phases(1), "at least 2"),
+        (lambda: ks.phases([3, 4]), "whole number"),
+        (lambda: ks.phase_at(k=2, degrees="finite:0=0.4995,2=0.5005"), "proved to be unsatisfiable"),
         (lambda: ks.phases(widths="3:0.5,20:0.5"), "limit of 16"),
         (lambda: ks.phase_at(alpha=6), "proved to be unsatisfiable"),
     ],

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ksatgraph as ks
+from ksatgraph._support.budget import Budget
 from ksatgraph.solving import solve as solving
 from ksatgraph.solving import walk
 
@@ -30,6 +31,7 @@ def test_every_method_agrees_with_brute_force_or_gives_up(clauses, assumed, meth
     clauses = clauses + [[literal] for literal in assumed]
     truth = any(satisfies(model, clauses) for model in itertools.product(*((x, -x) for x in range(1, 7))))
     assert result.satisfiable is truth or (result.satisfiable is None and method not in ("auto", "cdcl"))
+    assert result.success == (result.satisfiable is not None)
     assert satisfies(result.model, clauses) if result.satisfiable else result.model is None
 
 
@@ -75,6 +77,11 @@ def test_auto_takes_surveys_for_large_random_formulas_and_cdcl_for_small_or_stru
 def test_giving_up_is_not_unsatisfiable(limits, stopped):
     result = ks.solve(ks.random_formula(1000, alpha=4.8, seed=0), seed=0, **limits)
     assert (result.satisfiable, result.model, result.stopped) == (None, None, stopped)
+
+
+def test_the_timeout_of_an_enclosing_job_is_not_taken_for_giving_up():
+    with Budget(timeout=0).enclosing(), pytest.raises(ks.LimitError):
+        ks.solve(ks.random_formula(50, alpha=3, seed=0), seed=0)
 
 
 def test_a_wrong_model_never_leaves(monkeypatch):

@@ -18,32 +18,32 @@ from ksatgraph.laws.fixed_point import settle
 
 # The degree falls as this power of the excess. At 1 it swings, and at 1/2 a rung passes the turning point for k = 8.
 _GAIN = 0.25
+# The scan halves the information this many times. More rungs find a shallower dip, at one fixed point each.
 _RUNG, _RUNGS = math.log(2), 7
-# Of a place. The least degree is off by about its square, and `Branch.vanishing` interpolates across ten times this.
+# Of a place. The least degree is off by about its square, and `vanishing` interpolates across ten times this.
 _LOCATED = 1e-4
 
 
-class Point(NamedTuple):
+class BranchPoint(NamedTuple):
     d: float
     clustering: Clustering
-    residual: float
     state: np.ndarray
 
 
-class Branch:
+class InformativeBranch:
     """The curve of fixed points below the degree of ``ensemble``, which is its top."""
 
     def __init__(self, operator: ReconstructionOperator, ensemble: Ensemble) -> None:
         self._operator, self._ensemble = operator, ensemble
         top = operator.fixed_point(ensemble)
         self._information = operator.information(operator.rest(ensemble, top.point))
-        self._points = {0.0: Point(ensemble.d, operator.clustering(ensemble, top.point), top.residual, top.point)}
+        self._points = {0.0: BranchPoint(ensemble.d, operator.clustering(ensemble, top.point), state=top.point)}
 
     def _degree(self, place: float, rest: Rest) -> float:
         excess = self._operator.information(rest) / (self._information * math.exp(place))
         return self._ensemble.d * max(1.0, excess) ** -_GAIN
 
-    def at(self, place: float) -> Point:
+    def at(self, place: float) -> BranchPoint:
         """From the nearest point that is known. Where the curve is lost or passes the top degree, that is given."""
         operator, ensemble = self._operator, self._ensemble
 
@@ -56,12 +56,13 @@ class Branch:
             found = settle(step, self._points[min(known, key=lambda other: abs(other - place))].state, TOLERANCE)
             d = self._degree(place, operator.rest(ensemble, found.point))
             clustering = operator.clustering(ensemble.at(d), found.point)
-            self._points[place] = Point(d, clustering, found.residual, found.point)
+            self._points[place] = BranchPoint(d, clustering, state=found.point)
         return self._points[place]
 
     def turning_place(self) -> float | None:
         """Where the degree is least. None if it falls for as long as the grid resolves the correlation."""
-        top, rungs = self._ensemble.d, [0.0]
+        top = self._ensemble.d
+        rungs = [0.0]
         while len(rungs) <= _RUNGS and (last := self.at(rungs[-1]).clustering).correlation > last.floor:
             rungs.append(rungs[-1] - _RUNG)
         best = min(rungs, key=lambda place: self.at(place).d)

@@ -8,12 +8,12 @@ from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import InputError, whole
+from ksatgraph._support.errors import InputError, known_keywords, whole
 from ksatgraph._support.estimates import Estimate
 from ksatgraph._support.progress import progress_bar
 from ksatgraph.cavity.first_moment import first_moment_bound
 from ksatgraph.cavity.model import MAX_K
-from ksatgraph.cavity.phases.branch import Branch
+from ksatgraph.cavity.phases.branch import InformativeBranch
 from ksatgraph.cavity.phases.grids import COARSE, FINE, Resolution, reconstruction_of, single_grid, surveys_of
 from ksatgraph.cavity.phases.known import asymptotic
 from ksatgraph.cavity.phases.reconstruction import TOLERANCE
@@ -36,7 +36,7 @@ class Phases:
 
     ``status`` is "prediction", "asymptotic prediction" past k = 16, or "theorem" for 2-SAT, which has no clustered
     phase. ``transition`` says whether the point-to-set correlation sets in by a "jump" or is "continuous". For
-    regular formulas each threshold is the first even degree at which it has happened.
+    regular formulas each threshold is the first even degree at which it has happened, and so always a jump.
     """
 
     k: float
@@ -60,7 +60,9 @@ class Phase:
 
     ``survey_complexity`` is the logarithm of the number of all clusters, per variable, and ``typical_complexity`` that
     of the clusters in which a typical solution lies. ``correlation`` is the point-to-set correlation. Each is 0 where
-    its equations have only the trivial solution. A negative complexity counts nothing: the threshold is passed.
+    its equations have only the trivial solution. The last two are also 0 where the grids cannot tell them from that, as
+    far past satisfiability, where BP's own law leaves any grid; their errors are then as large as what was found.
+    A negative complexity counts nothing: the threshold is passed.
     """
 
     k: float
@@ -76,7 +78,7 @@ class Phase:
     ensemble: Ensemble = field(repr=False)
 
 
-class _Degrees(NamedTuple):
+class _ThresholdDegrees(NamedTuple):
     clustering: Estimate
     condensation: Estimate
     sat: Estimate
@@ -96,7 +98,7 @@ def _first_moment_degree(ensemble: Ensemble) -> float:
 
 
 def _two_sat_degree(ensemble: Ensemble) -> float:
-    """From here on the 2-clauses alone are unsatisfiable."""
+    """Past this the 2-clauses alone are unsatisfiable, under any law of degrees: a literal implies more than one."""
     share = dict(ensemble.edge_shares).get(2, 0.0)
     return 2 / share if share else math.inf
 
@@ -112,11 +114,13 @@ def _satisfiability(ensemble: Ensemble, resolutions: tuple[Resolution, Resolutio
     coarse = vanishing_complexity(surveys_of(ensemble, resolutions[0]), ensemble, bound - 0.8 * ensemble.k, most)
     fine = vanishing_complexity(surveys_of(ensemble, resolutions[1]), ensemble, coarse.value, most)
     if fine.value >= most:
-        return _compared(coarse.value, two_sat, fine.error)
+        return _compared(coarse.value, min(bound, two_sat), fine.error)
     return _compared(coarse.value, fine.value, fine.error + _LEAST_SURVEY_ERROR * fine.value)
 
 
-def poisson_degrees(ensemble: Ensemble, resolutions: tuple[Resolution, Resolution] = (COARSE, FINE)) -> _Degrees:
+def poisson_degrees(
+    ensemble: Ensemble, resolutions: tuple[Resolution, Resolution] = (COARSE, FINE)
+) -> _ThresholdDegrees:
     """Clustering and condensation come at the Kesten-Stigum threshold at the latest, and before unsatisfiability.
 
     Places on the curve are found on the coarse grid. The fine one has the same up to second order.
@@ -125,22 +129,28 @@ def poisson_degrees(ensemble: Ensemble, resolutions: tuple[Resolution, Resolutio
     top = ensemble.at(min(sat.value * (1 + _NEAREST), _two_sat_degree(ensemble) * (1 - _NEAREST)))
     latest = [min(kesten_stigum_degree(top, single_grid(top, own)), sat.value) for own in resolutions]
     clustering, condensation = latest, latest
-    coarse = Branch(reconstruction_of(top, resolutions[0]), top)
+    coarse = InformativeBranch(reconstruction_of(top, resolutions[0]), top)
     if (turning := coarse.turning_place()) is not None:
-        branches = coarse, Branch(reconstruction_of(top, resolutions[1]), top)
+        branches = coarse, InformativeBranch(reconstruction_of(top, resolutions[1]), top)
         if (vanishing := coarse.vanishing_place(turning)) is not None:
             condensation = np.minimum(latest, [branch.vanishing(vanishing) for branch in branches]).tolist()
         clustering = np.minimum(condensation, [branch.at(turning).d for branch in branches]).tolist()
-    found = [
-        _compared(rough, fine, _LEAST_ERROR * fine + sat.error * (fine == sat.value))
-        for rough, fine in (clustering, condensation)
-    ]
-    return _Degrees(found[0], found[1], sat, continuous=clustering[1] == latest[1])
+
+    def with_error(rough: float, fine: float) -> Estimate:
+        return _compared(rough, fine, _LEAST_ERROR * fine + sat.error * (fine == sat.value))
+
+    return _ThresholdDegrees(
+        clustering=with_error(*clustering),
+        condensation=with_error(*condensation),
+        sat=sat,
+        continuous=clustering[1] == latest[1],
+    )
 
 
 @functools.lru_cache(maxsize=4096)
 def _clustering(ensemble: Ensemble, resolution: Resolution) -> tuple[Estimate, Estimate]:
-    """The correlation and the complexity. An iteration that is still moving is creeping towards the trivial point."""
+    """The correlation and the complexity. Where the iteration still moves, or the grid's ends could account for the
+    correlation, both are 0 with errors of their whole size."""
     operator = reconstruction_of(ensemble, resolution)
     found = operator.fixed_point(ensemble)
     correlation, complexity, floor = operator.clustering(ensemble, found.point)
@@ -154,16 +164,18 @@ def _first_even(holds: Callable[[int], bool], guess: float) -> int:
     low = high = max(1, round(guess / 2))
     step = 1
     while not holds(2 * high):
-        low, high, step = high, high + step, 2 * step
+        low, high = high, high + step
+        step *= 2
     while low and holds(2 * low):
-        low, high, step = max(0, low - step), low, 2 * step
+        low, high = max(0, low - step), low
+        step *= 2
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (low, middle) if holds(2 * middle) else (middle, high)
     return 2 * high
 
 
-def _regular_degrees(ensemble: Ensemble) -> _Degrees:
+def _regular_degrees(ensemble: Ensemble) -> _ThresholdDegrees:
     """Each search stops at the next threshold, since some phases hold no even degree."""
     whole("k of a regular formula", ensemble.widest, 3, MAX_REGULAR_K)
 
@@ -171,25 +183,31 @@ def _regular_degrees(ensemble: Ensemble) -> _Degrees:
         def state(d: int) -> tuple[Estimate, Estimate]:
             return _clustering(ensemble.at(d), resolution)
 
-        surveys = surveys_of(ensemble, resolution)
-        sat = _first_even(lambda d: surveys.fixed_point(ensemble.at(d)).complexity < 0, guesses[2])
+        def unsatisfiable(d: int) -> bool:
+            surveys = surveys_of(ensemble, resolution)
+            return d > _two_sat_degree(ensemble) or surveys.fixed_point(ensemble.at(d)).complexity < 0
+
+        sat = _first_even(unsatisfiable, guesses[2])
         condensation = _first_even(lambda d: d >= sat or state(d)[1].value < 0, min(sat, guesses[1]))
         clustering = _first_even(lambda d: d >= condensation or state(d)[0].value > 0, min(condensation, guesses[0]))
         return [clustering, condensation, sat]
 
     coarse = search(COARSE, [_first_moment_degree(ensemble) - 1.5 * ensemble.k] * 3)
     clustering, condensation, sat = map(_compared, coarse, search(FINE, coarse), (0, 0, 0))
-    return _Degrees(clustering, condensation, sat, continuous=False)
+    return _ThresholdDegrees(clustering, condensation, sat, continuous=False)
 
 
 @functools.lru_cache(maxsize=256)
 def _phases(ensemble: Ensemble) -> Phases:
     k, status = ensemble.k, "prediction"
     if ensemble.is_papers and k == 2:
-        found, status = _Degrees(exact := Estimate(2.0, 0.0), exact, exact, continuous=True), "theorem"
+        exact = Estimate(2.0, 0.0)
+        found = _ThresholdDegrees(clustering=exact, condensation=exact, sat=exact, continuous=True)
+        status = "theorem"
     elif k > MAX_COMPUTED_K:
         clustering, condensation, sat = map(Estimate, *(k * np.reshape(asymptotic(k), (3, 2)).T).tolist())
-        found, status = _Degrees(clustering, condensation, sat, continuous=False), "asymptotic prediction"
+        found = _ThresholdDegrees(clustering, condensation, sat, continuous=False)
+        status = "asymptotic prediction"
     else:
         with progress_bar(f"phases for k = {k:g}", None):
             found = poisson_degrees(ensemble) if ensemble.is_poisson else _regular_degrees(ensemble)
@@ -220,12 +238,29 @@ def phases(k: int | Ensemble | None = None, *, degrees: DegreeChoice = None, wid
     if isinstance(k, Ensemble):
         ensemble = ensemble_of(k, None, degrees=degrees, widths=widths)
     else:
-        (ensemble,) = ensembles_of(None, k, lambda _: 2, degrees=degrees, widths=widths)
+        width = None if k is None else whole("k", k, 2)
+        (ensemble,) = ensembles_of(None, width, lambda _: 2, degrees=degrees, widths=widths)
     if ":" in _checked(ensemble, MAX_K if ensemble.is_papers else MAX_COMPUTED_K).settings.get("degrees", ""):
         raise InputError("a law of degrees fixes the density, so it has a phase but no threshold")
     return _phases(ensemble.at(2))
 
 
+def _proved_unsatisfiable(ensemble: Ensemble) -> bool:
+    if ensemble.d > _two_sat_degree(ensemble):
+        return True
+    return ensemble.d > _first_moment_degree(ensemble) and (ensemble.is_poisson or first_moment_bound(ensemble) < 0)
+
+
+def _phase_name(clustered: bool, condensed: bool, unsatisfiable: bool) -> str:
+    """From which thresholds are passed."""
+    if unsatisfiable:
+        return "unsatisfiable"
+    if condensed:
+        return "condensed"
+    return "clustered" if clustered else "unclustered"
+
+
+@known_keywords
 def phase_at(d: float | Ensemble | None = None, k: int | None = None, **choice: Unpack[Choice]) -> Phase:
     """The complexities and the point-to-set correlation at one density, up to the first moment bound.
 
@@ -233,8 +268,7 @@ def phase_at(d: float | Ensemble | None = None, k: int | None = None, **choice: 
     'clustered'
     """
     ensemble = _checked(ensemble_of(d, k, **choice))
-    most = min(_first_moment_degree(ensemble), _two_sat_degree(ensemble))
-    if ensemble.d > most and (ensemble.is_poisson or first_moment_bound(ensemble) < 0):
+    if _proved_unsatisfiable(ensemble):
         raise InputError(
             f"at d = {ensemble.d:g} such formulas are proved to be unsatisfiable, so they have no clusters"
         )
@@ -249,9 +283,11 @@ def phase_at(d: float | Ensemble | None = None, k: int | None = None, **choice: 
             Estimate(fine.value, _SLOW_TAILS * abs(fine.value - coarse.value) + fine.error) for coarse, fine in pairs
         )
     if known:
-        passed = [ensemble.d > known.d_clustering, ensemble.d > known.d_condensation, ensemble.d > known.d_sat]
+        phase = _phase_name(
+            ensemble.d > known.d_clustering, ensemble.d > known.d_condensation, ensemble.d > known.d_sat
+        )
     else:
-        passed = [correlation.value > 0, typical.value < 0, survey.value < 0]
+        phase = _phase_name(correlation.value > 0, typical.value < 0, survey.value < 0)
     return Phase(
         k=ensemble.k,
         d=ensemble.d,
@@ -262,12 +298,6 @@ def phase_at(d: float | Ensemble | None = None, k: int | None = None, **choice: 
         typical_complexity_error=typical.error,
         survey_complexity=survey.value,
         survey_complexity_error=survey.error,
-        phase="unsatisfiable"
-        if passed[2]
-        else "condensed"
-        if passed[1]
-        else "clustered"
-        if passed[0]
-        else "unclustered",
+        phase=phase,
         ensemble=ensemble,
     )

@@ -19,9 +19,11 @@ class Resolution(NamedTuple):
 
 
 # Against still finer grids, the fine one's error is about a tenth of the coarse one's or less, up to k = 16.
-COARSE, FINE = Resolution(22, 0.42, 10, 0.55), Resolution(30, 0.3, 14, 0.42)
+COARSE = Resolution(extent=22, spacing=0.42, pair_extent=10, pair_spacing=0.55)
+FINE = Resolution(extent=30, spacing=0.3, pair_extent=14, pair_spacing=0.42)
 # Wide clauses make laws narrower than a cell. Their averages stay accurate only at a high order.
 _ORDER, _PAIR_ORDER = 24, 32
+# log 2, rounded up.
 _BIT = 0.7
 
 

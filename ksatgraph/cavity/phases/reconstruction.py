@@ -22,6 +22,7 @@ from ksatgraph.laws.grid import Deposit, Grid
 from ksatgraph.laws.pairs import PairCombination, PairSums
 
 TOLERANCE = 1e-8
+# A smaller one counts as what the iteration leaves when it stops short of the trivial point.
 _LEAST_CORRELATION = 1e-5
 
 
@@ -48,7 +49,9 @@ class ReconstructionOperator:
     are Poisson and it is the same, without one of its negation's."""
 
     def __init__(self, grid: Grid) -> None:
-        self.grid, self._either, self._sums = grid, PairCombination(grid, either), PairSums(grid)
+        self.grid = grid
+        self._either = PairCombination(grid, either)
+        self._sums = PairSums(grid)
         self._true, self._false = expit(grid.points), expit(-grid.points)
         # A prior is never infinite, so what the stencils spill there counts as the grid's end.
         finite = np.maximum(grid.points, -grid.extent)
@@ -65,7 +68,8 @@ class ReconstructionOperator:
 
     def rest(self, ensemble: Ensemble, state: np.ndarray) -> Rest:
         """A single other literal must be true. Reweighting would say the same, but magnify the grid's errors."""
-        (true, literal), if_true, if_false = self._laws(state), 0.0, 0.0
+        true, literal = self._laws(state)
+        if_true, if_false = 0.0, 0.0
         for k, share in ensemble.edge_shares:
             others = self._either.power(literal, k - 1)
             if_true += share * others
@@ -87,7 +91,8 @@ class ReconstructionOperator:
 
     def fixed_point(self, ensemble: Ensemble) -> Iteration:
         """The one that a revealed boundary leads to."""
-        degrees, revealed = ensemble.literal_degrees, np.zeros((len(self._true),) * 2)
+        degrees = ensemble.literal_degrees
+        revealed = np.zeros((len(self._true),) * 2)
         revealed[self.grid.half + 1, -1] = 1
         start = self.next_state(degrees, self.rest(ensemble, revealed))
         return settle(lambda state: self.next_state(degrees, self.rest(ensemble, state)), start, TOLERANCE)
@@ -98,7 +103,9 @@ class ReconstructionOperator:
         That is a sum over a new variable, its edges and a new clause of how the boundary changes the logarithm of
         their weights. For each the change is a difference of ``softplus``, averaged given that it is satisfied.
         """
-        (_, literal), rest, degrees = self._laws(state), self.rest(ensemble, state), ensemble.literal_degrees
+        _, literal = self._laws(state)
+        rest = self.rest(ensemble, state)
+        degrees = ensemble.literal_degrees
         variable = 2 * self._true[:, None] * self._true_literals(rest, (degrees, degrees))[0]
         squares = np.tanh(self.grid.points / 2) ** 2
         correlation = np.sum(variable * (squares - squares[:, None]))
@@ -112,4 +119,4 @@ class ReconstructionOperator:
         )
         complexity = ensemble.d * edge - np.sum(variable * costs) - ensemble.alpha * clause
         floor = max(_LEAST_CORRELATION, self.grid.law(literal.sum(axis=1)).tail_mass())
-        return Clustering(float(correlation), float(complexity), floor)
+        return Clustering(correlation=float(correlation), complexity=float(complexity), floor=floor)

@@ -18,6 +18,7 @@ from ksatgraph.laws.degrees import Degrees
 from ksatgraph.laws.fixed_point import settle
 from ksatgraph.laws.grid import Combination, Deposit, Grid, GridLaw
 
+# Below the second, a literal's chance of being forced counts as the trivial point that the iteration stopped short of.
 _TOLERANCE, _FEWEST_WARNINGS = 1e-11, 1e-7
 # As shares of the degree. Newton's method leaves the square of its last move. Surveys that do not settle occur only
 # where 2-clauses make the transition nearly continuous, and were then seen to misplace it by under 1e-4.
@@ -36,7 +37,9 @@ class SurveyOperator:
     """It acts on the law of the log-odds that a literal is not forced to be false, when one clause is left out."""
 
     def __init__(self, grid: Grid) -> None:
-        self.grid, self._either, self._never = grid, Combination(grid, either), grid.atom(-np.inf)
+        self.grid = grid
+        self._either = Combination(grid, either)
+        self._never = grid.atom(-np.inf)
         self._softplus = Deposit(grid, softplus(grid.points))
 
     def _surveys(self, ensemble: Ensemble, unforced: GridLaw) -> GridLaw:
@@ -74,16 +77,19 @@ class SurveyOperator:
         found = settle(step, self.grid.atom(0.0).weights, _TOLERANCE)
         unforced = self.grid.law(found.point)
         if abs(1 - unforced.weights[-1]) < _FEWEST_WARNINGS:
-            return SurveyState(0.0, 0.0, found.residual)
+            return SurveyState(complexity=0.0, slope=0.0, residual=found.residual)
         variable, clauses = self._terms(ensemble, unforced)
         terms = [(k, share * clause) for (k, share), clause in zip(ensemble.widths, clauses, strict=True)]
         complexity = variable - ensemble.alpha * sum((k - 1) * term for k, term in terms)
-        return SurveyState(complexity, sum(term for _, term in terms) / ensemble.k, found.residual)
+        slope = sum(term for _, term in terms) / ensemble.k
+        return SurveyState(complexity=complexity, slope=slope, residual=found.residual)
 
 
 def vanishing_complexity(operator: SurveyOperator, ensemble: Ensemble, guess: float, most: float) -> Estimate:
     """The degree, up to ``most``, at which the complexity turns negative: Newton's method, kept inside a bracket."""
-    low, high, d = 0.0, most, min(guess, most)
+    low = 0.0
+    high = most
+    d = min(guess, most)
     while high - low > _NARROWEST * high:
         state = operator.fixed_point(ensemble.at(d))
         low, high = (low, d) if state.complexity < 0 else (d, high)
