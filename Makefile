@@ -7,8 +7,9 @@ if_built = $(BIN)/python -m pip install --quiet --only-binary :all: $(1) 2> /dev
 
 .PHONY: demo test lint calibrate certify reproduce benchmarks
 
+# One engine is enough for these formulas, and halves what a first run compiles.
 demo: $(VENV)/.installed
-	$(BIN)/ksatgraph verify --seed 1 --plot docs/figures/verify.png
+	$(BIN)/ksatgraph verify --method elimination --seed 1 --plot docs/figures/verify.png
 	@echo "The figure is in docs/figures/verify.png"
 
 test: $(VENV)/.test

@@ -3,16 +3,20 @@ from ._support.errors import Interrupted as Interrupted
 from ._support.errors import LimitError as LimitError
 from ._support.estimates import Estimate as Estimate
 from .algorithms.assignment import assign as assign
+from .algorithms.balls import Ball as Ball
 from .algorithms.balls import ball as ball
+from .algorithms.boundary import ExtremalBoundary as ExtremalBoundary
 from .algorithms.boundary import extremal_boundary as extremal_boundary
 from .algorithms.edges import EdgeMessages as EdgeMessages
 from .algorithms.loopy import Beliefs as Beliefs
 from .algorithms.loopy import belief_propagation as belief_propagation
+from .algorithms.pulp import Closure as Closure
 from .algorithms.pulp import closure_sizes as closure_sizes
 from .algorithms.pulp import height as height
 from .algorithms.pulp import heights as heights
 from .algorithms.pulp import is_closed as is_closed
 from .algorithms.pulp import pulp as pulp
+from .algorithms.pure import PureLiteralElimination as PureLiteralElimination
 from .algorithms.pure import pure_literal_elimination as pure_literal_elimination
 from .algorithms.surveys import SurveyResult as SurveyResult
 from .algorithms.surveys import survey_propagation as survey_propagation
@@ -22,6 +26,7 @@ from .cavity.bethe import fixed_point_law as fixed_point_law
 from .cavity.bethe import interpolation_bound as interpolation_bound
 from .cavity.bp_operator import BPOperator as BPOperator
 from .cavity.first_moment import first_moment_bound as first_moment_bound
+from .cavity.gap import BoundaryGap as BoundaryGap
 from .cavity.gap import boundary_gap as boundary_gap
 from .cavity.heights import height_law as height_law
 from .cavity.heights import pure_literal_core as pure_literal_core
@@ -32,9 +37,11 @@ from .cavity.phases.diagram import phases as phases
 from .cavity.thresholds import Thresholds as Thresholds
 from .cavity.thresholds import second_moment_bound as second_moment_bound
 from .cavity.thresholds import thresholds as thresholds
+from .cavity.typed import Contraction as Contraction
 from .cavity.typed import TypedLaws as TypedLaws
 from .cavity.typed import TypedOperator as TypedOperator
 from .cavity.typed import typed_contraction as typed_contraction
+from .cavity.uniqueness import UniquenessThreshold as UniquenessThreshold
 from .cavity.uniqueness import uniqueness_threshold as uniqueness_threshold
 from .certifying.certify import Decision as Decision
 from .certifying.certify import certify as certify
@@ -72,6 +79,7 @@ from .experiments.solvability import solvability as solvability
 from .experiments.stored import report as report
 from .experiments.tree_gap import tree_gap as tree_gap
 from .experiments.verify import verify as verify
+from .formula.coupling import Coupled as Coupled
 from .formula.coupling import coupled_formulas as coupled_formulas
 from .formula.dimacs import read_dimacs as read_dimacs
 from .formula.dimacs import write_dimacs as write_dimacs
@@ -80,9 +88,12 @@ from .formula.factor_graph import FactorGraph as FactorGraph
 from .formula.generators import galton_watson_tree as galton_watson_tree
 from .formula.generators import random_formula as random_formula
 from .graphs.files import read_graph as read_graph
+from .graphs.labels import Labels as Labels
 from .graphs.labels import read_labels as read_labels
 from .graphs.simple import SimpleGraph as SimpleGraph
+from .ising.block_model import BlockModel as BlockModel
 from .ising.block_model import sbm_generate as sbm_generate
+from .ising.block_theory import BlockTheory as BlockTheory
 from .ising.block_theory import sbm_optimum as sbm_optimum
 from .ising.block_theory import sbm_theory as sbm_theory
 from .ising.channels import Channel as Channel
@@ -106,6 +117,7 @@ from .ising.elements import periodic as periodic
 from .ising.elements import random_crossovers as random_crossovers
 from .ising.elements import satisfies_polygon_condition as satisfies_polygon_condition
 from .ising.elements import star_element as star_element
+from .ising.fixed_points import Reconstruction as Reconstruction
 from .ising.fixed_points import broadcast as broadcast
 from .ising.fixed_points import kesten_stigum_threshold as kesten_stigum_threshold
 from .ising.fixed_points import metric_contraction as metric_contraction
@@ -133,7 +145,3 @@ from .plots.phases import plot_thresholds as plot_thresholds
 from .plots.style import save_figure as save_figure
 from .solving.solve import Solution as Solution
 from .solving.solve import solve as solve
-from .graphs.labels import Labels as Labels
-from .ising.block_model import BlockModel as BlockModel
-from .ising.block_theory import BlockTheory as BlockTheory
-from .ising.fixed_points import Reconstruction as Reconstruction

@@ -80,7 +80,7 @@ def drawings() -> None:
     ks.save_figure(
         ks.draw_boundary(ks.extremal_boundary(ks.galton_watson_tree(3, 1.2, seed=7), 1, 3)), FIGURES / "boundary.png"
     )
-    ks.save_figure(ks.draw_closure(ks.random_formula(24, 2.5, seed=2), [1, -2]), FIGURES / "pulp.png")
+    ks.save_figure(ks.draw_closure(ks.random_formula(60, 4, seed=2), [1, -2]), FIGURES / "pulp.png")
 
 
 if __name__ == "__main__":

@@ -80,11 +80,8 @@ class Budget:
             self.abandon()
             raise
 
-    def watch(self, function: Callable[..., Outcome], *arguments: Any) -> Outcome:
-        """Call a long function that may not check for itself.
-
-        On a timeout or Ctrl-C it is left to end unheeded, which it does at the next `check` of any budget of its own.
-        """
+    def begin(self, function: Callable[..., Outcome], *arguments: Any) -> Future[Outcome]:
+        """Call a function on a thread of its own. Its budgets end with this one, and the program need not wait."""
         future: Future[Outcome] = Future()
 
         def call() -> None:
@@ -95,6 +92,14 @@ class Budget:
                 future.set_exception(error)
 
         threading.Thread(target=call, daemon=True).start()
+        return future
+
+    def watch(self, function: Callable[..., Outcome], *arguments: Any) -> Outcome:
+        """Call a long function that may not check for itself.
+
+        On a timeout or Ctrl-C it is left to end unheeded, which it does at the next `check` of any budget of its own.
+        """
+        future = self.begin(function, *arguments)
         with self.shared():
             while wait([future], POLL_SECONDS).not_done:
                 self.check()

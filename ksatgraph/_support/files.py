@@ -23,6 +23,8 @@ FilePath = str | os.PathLike[str]
 MAX_FILE_BYTES = 2**30
 RUN_FILES = "run.json", "samples.csv", "run.lock"
 _CHUNK_BYTES = 2**20
+# Formulas and graphs pack less tightly than this. A file that is tighter is measured before more of it is kept.
+_TRUSTED_BYTES, _USUAL_RATIO = 2**24, 30
 _CODECS: dict[str, Callable[..., Any]] = {
     ".gz": functools.partial(gzip.open, compresslevel=4),
     ".xz": lzma.open,
@@ -39,6 +41,22 @@ def _codec(path: FilePath, stream: IO[bytes], mode: str) -> AbstractContextManag
     return codec(stream, mode) if codec else nullcontext(stream)
 
 
+def _is_past(path: FilePath, limit: int) -> bool:
+    """Whether a file holds more than the limit, found without keeping any of it.
+
+    A gzip file ends with its last part's size, modulo 2^32. Other archives must be unpacked to tell.
+    """
+    with open(path, "rb") as raw:
+        if Path(path).suffix.lower() == ".gz":
+            raw.seek(-4, os.SEEK_END)
+            if int.from_bytes(raw.read(), "little") > limit:
+                return True
+            raw.seek(0)
+        with _codec(path, raw, "rb") as file:
+            file.seek(limit)
+            return bool(file.read(1))
+
+
 def read_bytes(path: FilePath, limit: int = MAX_FILE_BYTES) -> bytearray:
     """The unpacked contents of a file. Raises `InputError` if it is unreadable or past the limit."""
     contents = bytearray()
@@ -46,9 +64,14 @@ def read_bytes(path: FilePath, limit: int = MAX_FILE_BYTES) -> bytearray:
         raise InputError("standard input is closed")
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as raw, _codec(path, raw, "rb") as file:
+            can_look_ahead = path != "-" and raw.seekable()
             while chunk := file.read(_CHUNK_BYTES):
                 contents += chunk
-                if len(contents) > limit:
+                past = len(contents) > limit
+                if can_look_ahead and len(contents) >= _TRUSTED_BYTES:
+                    past |= (file is raw or len(contents) > _USUAL_RATIO * raw.tell()) and _is_past(path, limit)
+                    can_look_ahead = False
+                if past:
                     raise InputError(f"{display_name(path)}: holds more than the limit of {limit:,} bytes")
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{display_name(path)}: {getattr(error, 'strerror', None) or error}") from error
@@ -71,7 +94,7 @@ def naming(path: FilePath) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if str(error).startswith(name := display_name(path)):
+        if str(error).startswith((f"{(name := display_name(path))}:", f"{name}, line ")):
             raise
         raise InputError(f"{name}{',' if str(error).startswith('line ') else ':'} {error}") from error
 

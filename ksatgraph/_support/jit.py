@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import logging
+import pickle
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -30,6 +31,16 @@ def _source_digest() -> bytes:
     return digest.digest()
 
 
+class _CacheFile(caching.IndexDataCacheFile):
+    """Numba unpickles an index before it looks whether that is stale, which fails if it names a class that is gone."""
+
+    def _load_index(self) -> dict[Any, Any]:
+        try:
+            return super()._load_index()
+        except (AttributeError, ImportError, EOFError, pickle.UnpicklingError):
+            return {}
+
+
 class _PackageCache(caching.FunctionCache):
     """Stale once any file of the package changes.
 
@@ -39,7 +50,7 @@ class _PackageCache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp(), _source_digest()
-        self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+        self._cache_file = _CacheFile(self.cache_path, self._impl.filename_base, stamp)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """A full disk costs the next run its cache, and this one nothing."""

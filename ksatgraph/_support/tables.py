@@ -32,11 +32,16 @@ def _error_of(row: Row, key: str) -> float:
     return error if isinstance(error, float) else math.nan
 
 
+def shortened(first: list[Any], count: int) -> str:
+    """The first items of a list of so many."""
+    return " ".join([*map(str, first), *[f"... ({count:,} in all)"] * (count > len(first))])
+
+
 def format_value(value: Any, items: int = _SHOWN_ITEMS) -> str:
     """Any value on one line. A long list is cut, and says so."""
     if isinstance(value, list | tuple | np.ndarray):
         shown = [f"{item:.3g}" if isinstance(item, float) else format_value(item) for item in value[:items]]
-        return " ".join(shown + [f"... ({len(value):,} in all)"] * (len(value) > items))
+        return shortened(shown, len(value))
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     return "-" if value is None or value != value else f"{value:.12g}" if isinstance(value, float) else str(value)

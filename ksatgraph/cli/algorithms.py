@@ -1,5 +1,6 @@
 """``pure``, ``pulp``, ``boundary`` and ``bp``."""
 
+import itertools
 import math
 from typing import Any
 
@@ -10,11 +11,23 @@ from ksatgraph._support.errors import refuse_unused
 from ksatgraph._support.threads import worker_count
 from ksatgraph.cli import options
 from ksatgraph.cli.options import INTEGER, given
-from ksatgraph.cli.output import draw, echo, fields_of, marginal_lines, note, show
+from ksatgraph.cli.output import SHOWN, draw, echo, field_lines, fields_of, marginal_lines, note, show
 
 
-def _whole(numbers: Any, infinity: float | None) -> list[float | None]:
-    return [infinity if number == math.inf else int(number) for number in numbers.ravel().tolist()]
+def _first(numbers: Any) -> list[float]:
+    """As many as people see of a list, as whole numbers or infinity."""
+    return [number if number == math.inf else int(number) for number in numbers.ravel()[:SHOWN].tolist()]
+
+
+def _round_lines(result: Any, heights: Any) -> str:
+    from ksatgraph._support.tables import shortened
+
+    lists: dict[str, tuple[list[Any], int]] = {"rounds": (_first(result.rounds), len(result.rounds))}
+    if heights is not None:
+        literals = (sign * variable for variable in itertools.count(1) for sign in (1, -1))
+        lists["heights"] = list(map("{}:{}".format, literals, _first(heights))), heights.size
+    fields = {"last_round": result.last_round, "core_clauses": result.core.m}
+    return field_lines(fields | {name: shortened(*own) for name, own in lists.items()})
 
 
 @options.command("pure f.cnf --heights")
@@ -26,23 +39,20 @@ def pure(
     formula: "ks.FactorGraph", heights: bool, output: str | None, workers: int | None, plot: str | None, as_json: bool
 ) -> None:
     """Pure literal elimination: each clause's round, and the core."""
+    from ksatgraph.cli import bulk
+
     if output == "-":
         refuse_unused("while the core goes to standard output", **{"--heights": heights, "--json": as_json})
     workers = None if workers is None else worker_count(workers)
-    result, infinity = ks.pure_literal_elimination(formula), None if as_json else math.inf
-    fields: dict[str, Any] = {
-        "last_round": result.last_round,
-        "core_clauses": result.core.m,
-        "rounds": _whole(result.rounds, infinity),
-    }
+    result: Any = ks.pure_literal_elimination(formula)
+    table: Any = ks.heights(formula, workers=workers) if heights else None
+    fields = {"last_round": result.last_round, "core_clauses": result.core.m, "rounds": bulk.json_list(result.rounds)}
     if heights:
-        literals = (sign * variable for variable in range(1, formula.n + 1) for sign in (1, -1))
-        pairs = zip(literals, _whole(ks.heights(formula, workers=workers), infinity), strict=True)
-        fields["heights"] = dict(pairs) if as_json else [f"{literal}:{height}" for literal, height in pairs]
+        fields["heights"] = bulk.json_by_literal(table)
     if output is not None:
         ks.write_dimacs(result.core, output)
     if output != "-":
-        show(fields, as_json)
+        show(fields, as_json, lambda: _round_lines(result, table))
     draw(plot, lambda: ks.draw_rounds(formula))
 
 
@@ -68,15 +78,23 @@ def pulp(formula: "ks.FactorGraph", literals: list[int], steps: bool, plot: str 
 @options.reads_formula
 @click.option("--root", type=INTEGER, default=1)
 @click.option("--depth", type=INTEGER, required=True, help="The boundary lies this many clauses from the root.")
-@options.together(options.beta, options.plot, options.as_json)
+@options.together(options.beta, options.plot)
+@click.option("--plot-size", type=options.NUMBERS, metavar="W,H", callback=options.needs_figure, help="In inches.")
+@options.as_json
 def boundary(
-    formula: "ks.FactorGraph", root: int, depth: int, beta: float | None, plot: str | None, as_json: bool
+    formula: "ks.FactorGraph",
+    root: int,
+    depth: int,
+    beta: float | None,
+    plot: str | None,
+    plot_size: Any,
+    as_json: bool,
 ) -> None:
     """A variable's marginal under the extremal boundaries of its ball."""
     result = ks.extremal_boundary(formula, root, depth, beta=beta)
     more = ("tau_minus", "log_ratios", "types") if as_json else ()
     show(fields_of(result, "free", "plus", "minus", "boundary", "tau_plus", *more), as_json)
-    draw(plot, lambda: ks.draw_boundary(result))
+    draw(plot, lambda: ks.draw_boundary(result, size=plot_size))
 
 
 @options.command("bp f.cnf --marginals")

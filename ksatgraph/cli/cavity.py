@@ -11,7 +11,7 @@ from ksatgraph._support.errors import InputError
 from ksatgraph._support.threads import worker_count
 from ksatgraph.cli import options
 from ksatgraph.cli.options import INTEGER, INTEGERS, given
-from ksatgraph.cli.output import draw, fields_of, note, show
+from ksatgraph.cli.output import density_of, draw, fields_of, note, show
 
 _method = click.option("--method", type=click.Choice(["grid", "population"]), default="grid")
 _LAWS_PER_FIGURE, _CURVE_POINTS = 3, 25
@@ -54,13 +54,13 @@ def _named(ensemble: "ks.Ensemble", beta: float | None, with_d: bool = True) -> 
 
 @options.command("thresholds -k 2:5:1")
 @click.option("-k", type=INTEGERS, default="2:5:1", help="Clause width.")
-@options.together(options.plot, options.as_json)
-def thresholds(k: list[int], plot: str | None, as_json: bool) -> None:
+@options.together(options.plot, options.plot_alpha, options.as_json)
+def thresholds(k: list[int], plot: str | None, plot_alpha: bool, as_json: bool) -> None:
     """The thresholds of Table 1, as mean degrees. d_con is the contraction bound, and d_rsb is condensation."""
     results = [ks.thresholds(width) for width in k]
     rows = [dataclasses.asdict(result) for result in results]
     show({"rows": rows, "meanings": _MEANINGS}, as_json, lambda: _threshold_table(rows))
-    draw(plot, lambda: ks.plot_thresholds(results))
+    draw(plot, lambda: ks.plot_thresholds(results, density=density_of(plot_alpha)))
 
 
 def _threshold_table(rows: list[dict[str, Any]]) -> str:
@@ -95,7 +95,7 @@ def phases(plot: str | None, as_json: bool, **settings: Any) -> None:
     ]
     show({"rows": rows}, as_json, columns=_PHASE_COLUMNS if has_density else _THRESHOLD_COLUMNS)
     curves = (ks.phase_at(ensemble) for result in results for ensemble in _crossing(result))
-    draw(plot, lambda: ks.plot_phases(results if has_density else list(curves)))
+    draw(plot, lambda: ks.plot_phases(results if has_density else list(curves), density=density_of(not settings["d"])))
 
 
 @options.command("bethe -k 3 -d 0.5:3:0.25")
@@ -105,7 +105,9 @@ def phases(plot: str | None, as_json: bool, **settings: Any) -> None:
 @options.together(options.population, options.plot, options.as_json)
 def bethe(plot: str | None, as_json: bool, **settings: Any) -> None:
     """The Bethe entropy, which is the limit of log Z / n."""
-    models, settings = _models(settings), options.seeded(settings)
+    density = density_of(settings["alpha"])
+    models = _models(settings)
+    settings = options.seeded(settings)
     results = [ks.bethe_entropy(ensemble, beta=beta, **settings) for ensemble, beta in models]
     terms = "error", "variable_term", "variable_error", "clause_term", "clause_error"
     details = *terms, "first_moment", "second_moment", "regime", "variance", "converged", "iterations", "method"
@@ -133,7 +135,7 @@ def bethe(plot: str | None, as_json: bool, **settings: Any) -> None:
     if any(result.value < 0 and result.beta == math.inf and result.ensemble.is_papers for result in results):
         note("a negative upper bound means that such formulas are unsatisfiable")
     few = len({result.d for result in results}) <= _LAWS_PER_FIGURE
-    draw(plot, lambda: ks.plot_fixed_points(results) if few else ks.plot_entropies(results))
+    draw(plot, lambda: (ks.plot_fixed_points if few else ks.plot_entropies)(results, density=density))
 
 
 def _gap_table(rows: list[dict[str, Any]]) -> str:
@@ -152,10 +154,10 @@ def _gap_table(rows: list[dict[str, Any]]) -> str:
 @options.together(options.model, options.betas)
 @click.option("--depth", type=INTEGER, help="With -d: the last depth.  [default: 20]")
 @click.option("--contraction", is_flag=True, help="With -d: how LL* contracts, beside the proved constant.")
-@options.together(_method, options.population, options.plot, options.as_json)
-def uniqueness(contraction: bool, plot: str | None, as_json: bool, **settings: Any) -> None:
+@options.together(_method, options.population, options.plot, options.plot_alpha, options.as_json)
+def uniqueness(contraction: bool, plot: str | None, plot_alpha: bool, as_json: bool, **settings: Any) -> None:
     """The Gibbs uniqueness threshold, found numerically; with -d, the boundary gap."""
-    has_density = _has_density(settings)
+    has_density, density = _has_density(settings), density_of(plot_alpha or settings["alpha"])
     models = _models(settings, 2)
     if contraction and not all(beta is None and ensemble.is_papers for ensemble, beta in models):
         raise InputError("LL* and its contraction are defined for hard clauses in the paper's ensemble")
@@ -174,7 +176,7 @@ def uniqueness(contraction: bool, plot: str | None, as_json: bool, **settings: A
             },
             as_json,
         )
-        draw(plot, lambda: ks.plot_uniqueness(found))
+        draw(plot, lambda: ks.plot_uniqueness(found, density=density))
         return
     settings = options.seeded(settings)
     gaps = [ks.boundary_gap(ensemble, beta=beta, **settings) for ensemble, beta in models]
@@ -190,4 +192,4 @@ def uniqueness(contraction: bool, plot: str | None, as_json: bool, **settings: A
             "proved_contraction": measured.proved,
         }
     show({"rows": rows} | given(seed=gaps[0].seed), as_json, lambda: _gap_table(rows))
-    draw(plot, lambda: ks.plot_gaps(gaps))
+    draw(plot, lambda: ks.plot_gaps(gaps, density=density))

@@ -11,7 +11,7 @@ import ksatgraph as ks
 from ksatgraph._support.errors import InputError, Interrupted, refuse_unused
 from ksatgraph.cli import options
 from ksatgraph.cli.options import INTEGER, given
-from ksatgraph.cli.output import draw, fields_of, marginal_lines, note, show
+from ksatgraph.cli.output import draw, fields_of, marginal_lines, note, show, write
 
 _engine = options.together(
     options.assume,
@@ -114,9 +114,13 @@ def count(
 @options.together(options.seed, _engine)
 def sample(formula: "ks.FactorGraph", samples: int, seed: int | None, as_json: bool, **engine: Any) -> None:
     """Draw independent models, uniform or by their weights, one a line."""
+    from ksatgraph.cli import bulk
+
     result = ks.sample(formula, samples, seed=seed, **given(**engine))
-    fields = fields_of(result, "models", "method", "seed")
-    show(fields, as_json, lambda: "\n".join(" ".join(map(str, [*model, 0])) for model in fields["models"]))
+    if as_json:
+        show({"models": bulk.models(result.values, as_json)} | fields_of(result, "method", "seed"), as_json)
+    else:
+        write(bulk.models(result.values, as_json))
 
 
 def _show_bracket(result: "ks.Bracket", as_json: bool) -> None:
@@ -158,16 +162,19 @@ def _estimate_lines(result: "ks.Approximation") -> list[str]:
         lines += [
             f"approximate marginal {variable} {value:.6f} error {error:.1e}" for variable, (value, error) in pairs
         ]
-    models = result.samples.models if result.samples else []
-    return lines + [" ".join(map(str, ["approximate sample", *model, 0])) for model in models]
+    return lines
 
 
 def _show_estimate(result: "ks.Approximation", as_json: bool, marginals: bool, samples: int | None) -> None:
+    from ksatgraph.cli import bulk
+
     fields = fields_of(result, "log_z", "error", "lower", "confidence", "converged", "reached", "stopped")
     fields |= fields_of(result, "sweeps", "chains", "seed", *("marginals", "marginal_errors") * marginals)
     if samples and as_json:
-        fields["approximate_samples"] = result.samples and result.samples.models
+        fields["approximate_samples"] = result.samples and bulk.models(result.samples.values, as_json)
     show(fields, as_json, lambda: "\n".join(_estimate_lines(result)))
+    if result.samples and not as_json:
+        write(bulk.models(result.samples.values, as_json, label=b"approximate sample "))
     if not result.converged:
         note("the chains are not in equilibrium, so only the lower bound holds; a longer --timeout may help")
     elif result.log_z == -math.inf:

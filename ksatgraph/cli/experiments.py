@@ -10,7 +10,7 @@ from ksatgraph._support.errors import Interrupted, LimitError
 from ksatgraph._support.files import check_outputs
 from ksatgraph.cli import options
 from ksatgraph.cli.options import INTEGER, INTEGERS, given
-from ksatgraph.cli.output import draw, fields_of, show
+from ksatgraph.cli.output import density_of, draw, fields_of, show
 
 running = options.together(
     click.option("--samples", type=INTEGER, help="For each combination of parameters."),
@@ -41,13 +41,13 @@ _measuring = options.together(
 )
 
 
-def show_report(result: "ks.Report", as_json: bool, plot: str | None) -> None:
+def show_report(result: "ks.Report", as_json: bool, plot: str | None, in_alpha: object) -> None:
     show(
         fields_of(result, "experiment", "seed", "finished", "rows", "fits"),
         as_json,
         lambda: str(result),
     )
-    draw(plot, lambda: ks.plot_report(result))
+    draw(plot, lambda: ks.plot_report(result, density=density_of(in_alpha)))
 
 
 def run_and_show(experiment: Callable[..., "ks.Report"], as_json: bool, plot: str | None, **settings: Any) -> None:
@@ -57,9 +57,9 @@ def run_and_show(experiment: Callable[..., "ks.Report"], as_json: bool, plot: st
         result = experiment(**given(**settings))
     except (LimitError, Interrupted) as stop:
         if stop.partial is not None and stop.partial.rows:
-            show_report(stop.partial, as_json, plot)
+            show_report(stop.partial, as_json, plot, settings.get("alpha"))
         raise
-    show_report(result, as_json, plot)
+    show_report(result, as_json, plot, settings.get("alpha"))
 
 
 @options.command("verify -k 3 -d 1.3 -n 50,100 --samples 2000 --plot verify.png")
@@ -137,7 +137,7 @@ def solvability(**settings: Any) -> None:
 
 @options.command("report runs/verify --plot verify.png")
 @click.argument("folder", metavar="DIR")
-@options.together(options.plot, options.as_json)
-def report(folder: str, as_json: bool, plot: str | None) -> None:
+@options.together(options.plot, options.plot_alpha, options.as_json)
+def report(folder: str, as_json: bool, plot: str | None, plot_alpha: bool) -> None:
     """Print and plot a stored run, finished or not, without sampling."""
-    show_report(ks.report(folder), as_json, plot)
+    show_report(ks.report(folder), as_json, plot, plot_alpha)

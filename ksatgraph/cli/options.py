@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 import ksatgraph as ks
-from ksatgraph._support.errors import InputError
+from ksatgraph._support.errors import InputError, refuse_unused
 from ksatgraph._support.files import check_outputs, figure_format
 from ksatgraph._support.threads import worker_count
 
@@ -103,6 +103,13 @@ def _check_figure(context: click.Context, parameter: click.Parameter, path: str 
     return path
 
 
+def needs_figure(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
+    """For an option that shapes the figure. ``--plot`` is eager, so it is known by now."""
+    if context.params.get("plot") is None:
+        refuse_unused("without --plot", **{parameter.opts[0]: value})
+    return value
+
+
 def _check_workers(context: click.Context, parameter: click.Parameter, workers: int | None) -> None:
     if workers is not None:
         worker_count(workers)
@@ -124,7 +131,12 @@ def reads_clauses(function: Callable[..., Any]) -> Any:
 
 reads_formula = together(click.option("--plain", is_flag=True, help="Ignore weights and projections."), reads_clauses)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-plot = click.option("--plot", metavar="FILE", callback=_check_figure, help="Draw the result to a PNG, PDF or SVG file.")
+plot = click.option(
+    "--plot", metavar="FILE", is_eager=True, callback=_check_figure, help="Draw the result to a PNG, PDF or SVG file."
+)
+plot_alpha = click.option(
+    "--plot-alpha", is_flag=True, callback=needs_figure, help="Draw densities as clauses per variable."
+)
 seed = click.option("--seed", type=INTEGER, help="Fix every random choice, if there is any.")
 deterministic = click.option("--seed", type=INTEGER, expose_value=False, help="Nothing here is random.")
 workers = click.option("--workers", type=INTEGER, help="The most cores to use.  [default: all]")

@@ -5,7 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import InputError, one_of, real, refuse_unused, whole
+from ksatgraph._support.errors import InputError, known_keywords, one_of, real, refuse_unused, whole
 from ksatgraph._support.estimates import Rare, controlled_mean
 from ksatgraph._support.seeds import resolve_seed
 from ksatgraph._support.tables import Row
@@ -217,6 +217,7 @@ _TABLES = (
 EXPERIMENT = Experiment("coupling", _measure, _summarise, lambda rows: _TABLES, agree=_same_sample, added=_ADDED)
 
 
+@known_keywords
 def coupling(
     *,
     d: Densities = None,

@@ -13,7 +13,7 @@ import networkx as nx
 import numpy as np
 
 from ksatgraph._support.budget import Budget
-from ksatgraph._support.errors import InputError, LimitError, real, refuse_unused, whole
+from ksatgraph._support.errors import InputError, LimitError, known_keywords, real, refuse_unused, whole
 from ksatgraph._support.estimates import Estimate, Rare, sample_mean
 from ksatgraph._support.tables import Row
 from ksatgraph.experiments.experiment import LIMITED, Columns, Experiment, Point, Report, same_numbers, sweep
@@ -101,6 +101,10 @@ def _mean(values: np.ndarray) -> tuple[Estimate, bool]:
     return Estimate(mean.value, math.nan) if constant else mean, constant
 
 
+def _error_name(name: str, values: np.ndarray) -> str:
+    return f"{name}_errors" if values.ndim > 1 else f"{name}_error"
+
+
 def _summarise(point: Point, columns: Columns) -> Row:
     row: Row = {}
     limited, errors = int(columns[LIMITED].sum()), list[float]()
@@ -109,7 +113,7 @@ def _summarise(point: Point, columns: Columns) -> Row:
     for name, values in _arrays({name: own for name, own in columns.items() if name != LIMITED}).items():
         flat = values.reshape(-1, values.shape[-1])
         means, constant = zip(*map(_mean, flat), strict=True)
-        for key, part in ((name, "value"), (f"{name}_error" + "s" * (values.ndim > 1), "error")):
+        for key, part in ((name, "value"), (_error_name(name, values), "error")):
             row[key] = np.reshape([getattr(mean, part) for mean in means], values.shape[:-1]).tolist()
         errors += [mean.error for mean, same in zip(means, constant, strict=True) if not same]
         missing |= (undefined := np.isnan(flat).any(axis=0))
@@ -123,15 +127,16 @@ def _summarise(point: Point, columns: Columns) -> Row:
     return row | ({"note": "; ".join(notes)} if notes else {})
 
 
-def measurements_of(report: Report) -> list[str]:
-    return [name for name in _arrays(report.samples[0]) if name != LIMITED]
+def measurements_of(report: Report) -> dict[str, str]:
+    """The name of each mean in a row, and of its error."""
+    return {name: _error_name(name, own) for name, own in _arrays(report.samples[0]).items() if name != LIMITED}
 
 
 def custom_experiment(
     function: Callable[..., Any] = lambda formula: {}, generator: Callable[..., Any] | None = None
 ) -> Experiment:
     measure = functools.partial(_measure, _Call(function), _Call(generator) if generator else None)
-    return Experiment(NAME, measure, _summarise, agree=same_numbers, added={LIMITED: 0.0})
+    return Experiment(NAME, measure, _summarise, agree=same_numbers, added={LIMITED: 0.0}, foreign=True)
 
 
 def _fingerprint(function: Callable[..., Any]) -> str:
@@ -157,6 +162,7 @@ def _checked(parameters: Mapping[str, Numbers], takers: list[_Call], taken: tupl
     return checked
 
 
+@known_keywords
 def run_experiment(
     function: Callable[..., Any],
     *,

@@ -51,7 +51,8 @@ class Experiment:
     The row's ``error`` is what a target error is compared with, and its ``note``, if any, says why a number is
     missing. ``tables`` says how to show the rows, and ``conclude`` derives further ones, such as fits, from all of
     them. ``agree`` says whether a stored sample is the one measured again. ``added`` has the columns that runs of an
-    earlier format lack, each with its value for their samples.
+    earlier format lack, each with its value for their samples. ``verdict`` puts the rows and fits into words, which
+    people see in place of the fits. ``foreign`` says that ``measure`` runs a user's code.
     """
 
     name: str
@@ -61,6 +62,8 @@ class Experiment:
     conclude: Callable[[list[Row]], list[Row]] = lambda rows: []
     agree: Callable[[Row, Row], bool] = nearly_same_numbers
     added: dict[str, float] = field(default_factory=dict)
+    verdict: Callable[[list[Row], list[Row]], str] | None = None
+    foreign: bool = False
 
 
 class SampleTable(dict[Any, Any]):
@@ -97,6 +100,12 @@ class Report:
     samples: SampleTable
     options: dict[str, Any] = field(default_factory=dict)
     _tables: Tables = ()
+    _verdict: str | None = None
+
+    @property
+    def success(self) -> bool:
+        """Whether the run has all the samples that were asked for."""
+        return self.finished
 
     def __repr__(self) -> str:
         if not self.rows:
@@ -110,9 +119,8 @@ class Report:
             "" if self.finished else f"unfinished: the run with seed {self.seed} has fewer samples than were asked for"
         )
         ensemble = ", ".join(f"{name} = {self.options[name]}" for name in SETTINGS if name in self.options)
-        return "\n\n".join(
-            filter(None, [ensemble, *tables, format_table(self.fits) if self.fits else "", notes, ending])
-        )
+        conclusion = self._verdict or (format_table(self.fits) if self.fits else "")
+        return "\n\n".join(filter(None, [ensemble, *tables, conclusion, notes, ending]))
 
 
 def parameters_of(row: Row) -> list[str]:

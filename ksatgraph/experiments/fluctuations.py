@@ -5,6 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
+from ksatgraph._support.errors import known_keywords
 from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.tables import Row
 from ksatgraph.experiments.companions import bp_variance_control
@@ -90,6 +91,7 @@ EXPERIMENT = Experiment(
 )
 
 
+@known_keywords
 def fluctuations(
     *,
     d: Densities = None,

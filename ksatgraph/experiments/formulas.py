@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import InputError, refuse_unused, whole
+from ksatgraph._support.errors import InputError, known_keywords, refuse_unused, whole
 from ksatgraph.cavity.model import Model
 from ksatgraph.experiments.experiment import Point, sample_stream, sweep
 from ksatgraph.experiments.runner import RunOptions
@@ -102,6 +102,7 @@ def draw(point: Point, rng: np.random.Generator) -> FactorGraph:
     return random_formula(point["n"], ensemble, fixed_m=fixed_m, seed=rng)
 
 
+@known_keywords
 def sampled_formula(
     seed: int,
     sample: int,

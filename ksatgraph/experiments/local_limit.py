@@ -12,7 +12,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import whole
+from ksatgraph._support.errors import known_keywords, whole
 from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.algorithms.balls import ball
@@ -119,6 +119,7 @@ _TABLE = ("k", "d", "n", "depth", "samples", "cyclic", "cyclic_error", "largest_
 EXPERIMENT = Experiment("local-limit", _measure, _summarise, lambda rows: (_TABLE,))
 
 
+@known_keywords
 def local_limit(
     *,
     d: Densities = None,

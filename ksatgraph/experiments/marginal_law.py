@@ -6,7 +6,7 @@ from typing import Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import whole
+from ksatgraph._support.errors import known_keywords, whole
 from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.counting.prepared import MAX_JOINT_VARIABLES, prepare
@@ -93,6 +93,7 @@ _TABLE = (
 EXPERIMENT = Experiment("marginal-law", _measure, _summarise, lambda rows: (_TABLE,), agree=_agree)
 
 
+@known_keywords
 def marginal_law(
     *,
     d: Densities = None,

@@ -5,7 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import real, whole
+from ksatgraph._support.errors import known_keywords, real, whole
 from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of, sweep
@@ -52,6 +52,7 @@ def _agree(stored: Row, again: Row) -> bool:
 EXPERIMENT = Experiment("sbm-accuracy", _measure, _summarise, agree=_agree)
 
 
+@known_keywords
 def sbm_accuracy(
     *,
     a: Numbers = (3, 3.5, 4, 4.25, 4.5, 4.75, 5, 5.5, 6, 7, 8),

@@ -17,7 +17,7 @@ from ksatgraph._support.files import FilePath
 from ksatgraph._support.progress import progress_bar
 from ksatgraph._support.seeds import Seed, resolve_seed
 from ksatgraph.experiments.experiment import LIMITED, Experiment, Point, Report, describe
-from ksatgraph.experiments.samples import Samples
+from ksatgraph.experiments.samples import PointSamples
 from ksatgraph.experiments.store import MAX_SAMPLES, Description, Store, open_store
 from ksatgraph.experiments.summaries import build_report, summary
 from ksatgraph.experiments.workers import BATCH_SECONDS, Batch, Workers, open_workers
@@ -57,9 +57,14 @@ class _Collector:
     def __init__(
         self, experiment: Experiment, description: Description, store: Store | None, workers: Workers, budget: Budget
     ) -> None:
-        self.experiment, self.description, self.store = experiment, description, store
-        self.workers, self.budget = workers, budget
-        self.stores = store.resume(description, experiment.added) if store else [Samples() for _ in description.points]
+        self.experiment = experiment
+        self.description = description
+        self.store = store
+        self.workers = workers
+        self.budget = budget
+        self.stores = (
+            store.resume(description, experiment.added) if store else [PointSamples() for _ in description.points]
+        )
         self.rates = [0.0] * len(self.stores)
         self.unnamed: list[tuple[int, Sequence[int], Batch]] = []
 
@@ -196,7 +201,7 @@ def run(
     experiment: Experiment,
     points: list[Point],
     options: dict[str, Any],
-    default_samples: int,
+    default_samples: int | list[int],
     costly: bool = False,
     *,
     samples: int | None = None,
@@ -209,20 +214,23 @@ def run(
 ) -> Report:
     """Run an experiment at some points, with ``options`` that are the same for all. See `RunOptions`.
 
-    If samples are ``costly``, a target error is first checked at the default number of them.
+    ``default_samples`` is one number, or one for each point. If samples are ``costly``, a target error is first checked
+    at that number.
     """
     limit = MAX_SAMPLES // len(points)
-    most = whole(
-        "samples", (default_samples if target_error is None else limit) if samples is None else samples, 1, limit
-    )
+    most = limit if samples is None else whole("samples", samples, 1, limit)
+    usual = np.broadcast_to(default_samples, len(points)).tolist()
+    if target_error is not None:
+        goals = [min(most, _FIRST_CHECK, own if costly else most) for own in usual]
+    else:
+        goals = [whole("samples", own, 1, limit) if samples is None else most for own in usual]
     target = None if target_error is None else real("the target error", target_error, 1e-300)
     budget = Budget(timeout, None, workers)
     with (
-        open_workers(budget, scheduler, workers is not None) as pool,
+        open_workers(budget, scheduler, workers is not None, experiment.foreign) as pool,
         open_store(out) if out is not None else nullcontext() as store,
     ):
         seed = store.existing.seed if seed is None and store and store.existing else resolve_seed(seed)
-        goals = [most if target is None else min(most, _FIRST_CHECK, default_samples if costly else most)] * len(points)
         description = Description(experiment.name, points, options, seed, goals)
         collector = _Collector(experiment, description, store, pool, budget)
         if out is not None:

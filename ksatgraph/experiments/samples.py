@@ -5,7 +5,7 @@ import numpy as np
 from ksatgraph.experiments.experiment import Columns
 
 
-class Samples:
+class PointSamples:
     """One point's samples, which arrive in any order."""
 
     def __init__(self) -> None:

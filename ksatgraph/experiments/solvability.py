@@ -5,7 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import one_of, refuse_unused, whole
+from ksatgraph._support.errors import known_keywords, one_of, refuse_unused, whole
 from ksatgraph._support.estimates import Rare
 from ksatgraph._support.tables import Row
 from ksatgraph.cavity.thresholds import thresholds
@@ -37,6 +37,7 @@ _TABLE = "k", "d", "n", "alpha", "samples", "solved", "solved_error", "refuted",
 EXPERIMENT = Experiment("solvability", _measure, _summarise, lambda rows: (_TABLE,))
 
 
+@known_keywords
 def solvability(
     *,
     d: Densities = None,

@@ -23,7 +23,7 @@ from ksatgraph._support.errors import InputError, LimitError, whole
 from ksatgraph._support.files import RUN_FILES, FilePath, failure, read_bytes, writing
 from ksatgraph._support.tables import to_json
 from ksatgraph.experiments.experiment import Point
-from ksatgraph.experiments.samples import Samples
+from ksatgraph.experiments.samples import PointSamples
 
 FORMAT = 3
 MAX_SAMPLES = 100_000_000
@@ -118,7 +118,7 @@ def _rows(path: Path, header: list[str]) -> Iterator[tuple[int, list[float]]]:
         raise InputError(f"{path}: has no header with the columns {', '.join(header)}")
 
 
-def read_samples(folder: Path, description: Description) -> list[Samples]:
+def read_samples(folder: Path, description: Description) -> list[PointSamples]:
     path, parameters = folder / _SAMPLES, len(description.points[0])
     positions = {tuple(map(float, point.values())): position for position, point in enumerate(description.points)}
     numbers = [array("d") for _ in description.points]
@@ -130,7 +130,7 @@ def read_samples(folder: Path, description: Description) -> list[Samples]:
         ):
             raise InputError(f"{path}, line {line}: is no sample of the run that {_DESCRIPTION} describes")
         numbers[position].extend(row[parameters:])
-    stores = [Samples() for _ in numbers]
+    stores = [PointSamples() for _ in numbers]
     for point, store, flat in zip(description.points, stores, numbers, strict=True):
         if flat:
             table = np.frombuffer(flat).reshape(-1, 1 + len(description.columns))
@@ -152,13 +152,13 @@ class Store:
         self.existing = read_description(folder) if (folder / _DESCRIPTION).exists() else None
         self._lacking: dict[str, float] = {}
 
-    def resume(self, wanted: Description, added: dict[str, float]) -> list[Samples]:
+    def resume(self, wanted: Description, added: dict[str, float]) -> list[PointSamples]:
         """Take over the stored samples, and cut off a torn last row. Raises `InputError` if they are another run's.
 
         Those of the ``added`` columns that they lack are filled in: here at once, and on disk by `describe`.
         """
         if self.existing is None:
-            return [Samples() for _ in wanted.points]
+            return [PointSamples() for _ in wanted.points]
         ours, theirs = json.loads(to_json(asdict(wanted))), asdict(self.existing)
         for key in ("experiment", "points", "options", "seed"):
             if ours[key] != theirs[key]:

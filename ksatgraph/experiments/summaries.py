@@ -4,12 +4,12 @@ import numpy as np
 
 from ksatgraph._support.tables import Row
 from ksatgraph.experiments.experiment import Experiment, Report, SampleTable
-from ksatgraph.experiments.samples import Samples
+from ksatgraph.experiments.samples import PointSamples
 from ksatgraph.experiments.store import Description
 from ksatgraph.formula.ensemble import SETTINGS
 
 
-def summary(experiment: Experiment, description: Description, position: int, store: Samples, count: int) -> Row:
+def summary(experiment: Experiment, description: Description, position: int, store: PointSamples, count: int) -> Row:
     """The row of one point's first ``count`` samples."""
     point, columns = description.points[position], store.columns(description.columns, count)
     columns |= {name: np.full(count, value) for name, value in experiment.added.items() if name not in columns}
@@ -19,7 +19,7 @@ def summary(experiment: Experiment, description: Description, position: int, sto
 
 
 def build_report(
-    experiment: Experiment, description: Description, stores: list[Samples], counts: list[int] | None = None
+    experiment: Experiment, description: Description, stores: list[PointSamples], counts: list[int] | None = None
 ) -> Report:
     """Of so many samples of each point, by default all before the first gap."""
     rows, points, samples = [], [], []
@@ -32,13 +32,15 @@ def build_report(
             rows.append(row)
             points.append(description.points[position])
             samples.append(store.columns(description.columns, count))
+    fits = experiment.conclude(rows)
     return Report(
         experiment=experiment.name,
         seed=description.seed,
         finished=all(store.leading() >= goal for store, goal in zip(stores, description.goals, strict=True)),
         rows=rows,
-        fits=experiment.conclude(rows),
+        fits=fits,
         samples=SampleTable(points, samples),
         options=description.options,
         _tables=experiment.tables(rows),
+        _verdict=experiment.verdict(rows, fits) if experiment.verdict and rows else None,
     )

@@ -6,9 +6,10 @@ from typing import NamedTuple, Unpack
 
 import numpy as np
 
+from ksatgraph._support.errors import known_keywords
 from ksatgraph._support.estimates import Estimate, Rare, controlled_mean, fit_line, student_factor
 from ksatgraph._support.tables import Row
-from ksatgraph.experiments import controls
+from ksatgraph.experiments import controls, verdicts
 from ksatgraph.experiments.companions import bp_control, pooled
 from ksatgraph.experiments.entropies import (
     ADDED,
@@ -21,7 +22,7 @@ from ksatgraph.experiments.entropies import (
     outcomes,
     same_formula,
 )
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, Tables
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
 from ksatgraph.experiments.formulas import (
     Densities,
     EnsembleRunOptions,
@@ -36,6 +37,8 @@ from ksatgraph.experiments.runner import run
 from ksatgraph.formula.generators import rounded_clauses
 
 _DEFAULT_SAMPLES, _DEFAULT_VARIABLES = 12_000, 4_800_000
+# At k = 3, d = 1.3 the samples for a given error fall as this power of n, from n = 50 to 400.
+_THINNING = 1.25
 _ESTIMATED_VARIABLES, _FEWEST_SAMPLES, _MOST_ESTIMATED = 200_000, 10, 200
 
 
@@ -155,29 +158,28 @@ def _fit(rows: list[Row]) -> Row:
 
 def _fits(rows: list[Row]) -> list[Row]:
     """One for each model that has several resolved sizes."""
-
-    def model(row: Row) -> tuple[int, float, float]:
-        return row["k"], row["d"], row.get("beta", math.inf)
-
-    usable = sorted((row for row in rows if row["resolved"] and row["satisfiable_mean_error"] > 0), key=model)
-    groups = (list(group) for _, group in itertools.groupby(usable, model))
+    usable = sorted(
+        (row for row in rows if row["resolved"] and row["satisfiable_mean_error"] > 0), key=verdicts.model_of
+    )
+    groups = (list(group) for _, group in itertools.groupby(usable, verdicts.model_of))
     return [_fit(group) for group in groups if len(group) > 1]
 
 
-def _tables(rows: list[Row]) -> Tables:
-    """The mean over satisfiable formulas is shown only where it differs."""
-    parameters, differs = ("k", "d", "beta", "n"), any(row["unsatisfiable"] for row in rows)
-    satisfiable = ("p_unsatisfiable", "satisfiable_mean", "satisfiable_mean_error") * differs
-    counts = ("unsatisfiable", "unfinished", "half_width")
-    return (
-        (*parameters, "m", "samples", "method", "mean", "error", *satisfiable, "bethe", "sigmas_from_bethe", "regime"),
-        (*parameters, "first_moment", "sigmas_from_first_moment", "over_bp", "over_bp_error", *counts),
-    )
+def _usual_samples(points: list[Point], costly: bool, usual_sizes: bool) -> int | list[int]:
+    """At the usual sizes the rows get about equal errors, since the largest formulas scatter least and cost most."""
+    sizes = [point["n"] for point in points]
+    if usual_sizes and not costly:
+        return [int(round(_DEFAULT_SAMPLES * (min(sizes) / size) ** _THINNING, -2)) for size in sizes]
+    most, variables = (_MOST_ESTIMATED, _ESTIMATED_VARIABLES) if costly else (_DEFAULT_SAMPLES, _DEFAULT_VARIABLES)
+    return min(most, max(_FEWEST_SAMPLES, variables // max(sizes)))
 
 
-EXPERIMENT = Experiment("verify", measure_entropy, _summarise, _tables, _fits, same_formula, ADDED)
+EXPERIMENT = Experiment(
+    "verify", measure_entropy, _summarise, verdicts.tables, _fits, same_formula, added=ADDED, verdict=verdicts.verdict
+)
 
 
+@known_keywords
 def verify(
     *,
     d: Densities = None,
@@ -200,17 +202,6 @@ def verify(
     """
     family = family_of(d, k, options)
     points = counting_points(family, n, beta)
-    settings, largest = (
-        counting_options(family, points, fixed_m, method, max_operations, tolerance),
-        max(point["n"] for point in points),
-    )
+    settings = counting_options(family, points, fixed_m, method, max_operations, tolerance)
     costly = any_estimated(points, settings, family.run_options)
-    most, variables = (_MOST_ESTIMATED, _ESTIMATED_VARIABLES) if costly else (_DEFAULT_SAMPLES, _DEFAULT_VARIABLES)
-    return run(
-        EXPERIMENT,
-        points,
-        settings,
-        min(most, max(_FEWEST_SAMPLES, variables // largest)),
-        costly,
-        **family.run_options,
-    )
+    return run(EXPERIMENT, points, settings, _usual_samples(points, costly, n is None), costly, **family.run_options)

@@ -16,11 +16,14 @@ import numpy as np
 
 from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import InputError
+from ksatgraph._support.jit import working_clock
 from ksatgraph._support.lifetime import follow_parent
 from ksatgraph.experiments.experiment import LIMITED, Point, describe, sample_stream
 from ksatgraph.experiments.store import installed_versions
 
 BATCH_SECONDS = 0.5
+# About what starting workers costs. A run that ends sooner does without them.
+_ALONE_SECONDS = 0.6
 _CONNECT_SECONDS, _IDLE_SECONDS = 4, 20
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -57,6 +60,13 @@ def run_batch(measure: Callable[..., dict[str, float]], point: Point, seed: int,
     return Batch(names, np.array(rows), time.perf_counter() - start, installed_versions())
 
 
+def _batch_in_time(budget: Budget, *arguments: Any) -> Batch:
+    """A sample that a timeout cut short may have returned what it had, which is not its value."""
+    batch = run_batch(*arguments)
+    budget.check()
+    return batch
+
+
 class Workers(ABC):
     """Where batches run."""
 
@@ -86,38 +96,83 @@ class _ThisProcess(Workers):
 
     def submit(self, *arguments: Any) -> Future[Batch]:
         future: Future[Batch] = Future()
-        timed = self.budget.timeout is not None
-        future.set_result(self.budget.watch(run_batch, *arguments) if timed else run_batch(*arguments))
+        if self.budget.timeout is None:
+            future.set_result(run_batch(*arguments))
+        else:
+            future.set_result(self.budget.watch(_batch_in_time, self.budget, *arguments))
         return future
 
 
-def _start_worker(parent: int) -> None:
-    """Only the first worker says that it is compiling."""
+def _start_worker(parent: int, speaks: bool) -> None:
+    """At most one worker says that it is compiling."""
     follow_parent(parent)
-    logging.getLogger("ksatgraph").disabled = not multiprocessing.current_process().name.endswith("-1")
+    logging.getLogger("ksatgraph").disabled = not (speaks and multiprocessing.current_process().name.endswith("-1"))
 
 
 class _Processes(Workers):
     lost = (BrokenExecutor,)
 
-    def __init__(self, count: int) -> None:
-        self.count, self.executor = count, None
+    def __init__(self, count: int, speaks: bool = True) -> None:
+        self.count, self.speaks, self.executor = count, speaks, None
 
     def slots(self) -> int:
         return 2 * self.count
 
-    def submit(self, *arguments: Any) -> Future[Batch]:
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         # The pool is kept between runs, and replaced here once a worker's death has broken it.
         while True:
             self.executor = executor = loky.get_reusable_executor(
-                self.count, timeout=_IDLE_SECONDS, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+                self.count,
+                timeout=_IDLE_SECONDS,
+                initializer=_start_worker,
+                initargs=(os.getpid(), self.speaks),
+                env=_ONE_THREAD,
             )
             with suppress(BrokenExecutor):
-                return executor.submit(run_batch, *arguments)
+                return executor.submit(function, *arguments)
+
+    def submit(self, *arguments: Any) -> Future[Batch]:
+        return self.call(run_batch, *arguments)
 
     def stop(self) -> None:
         if self.executor is not None:
             self.executor.shutdown(kill_workers=True)
+
+
+class _HereThenProcesses(Workers):
+    """Starting a worker takes a second, so this process does the batches until the run has shown that it is longer.
+
+    It also compiles what they need, once, and off the clock. A user's function never runs here, since it may crash.
+    """
+
+    lost = _Processes.lost
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget, self.processes = budget, _Processes(budget.workers, speaks=False)
+        self.began = working_clock()
+        self.here: Future[Batch] | None = None
+        self.greeting: Future[Any] | None = None
+
+    def _ready(self) -> bool:
+        if self.greeting is None and working_clock() > self.began + _ALONE_SECONDS:
+            self.greeting = self.processes.call(installed_versions)
+        return self.greeting is not None and self.greeting.done()
+
+    def slots(self) -> int:
+        """A batch that still runs here takes one worker's place."""
+        if not self._ready():
+            return 1
+        return self.processes.count if self.here and not self.here.done() else self.processes.slots()
+
+    def submit(self, *arguments: Any) -> Future[Batch]:
+        if self._ready():
+            return self.processes.submit(*arguments)
+        self.here = self.budget.begin(_batch_in_time, self.budget, *arguments)
+        return self.here
+
+    def stop(self) -> None:
+        self.budget.abandon()
+        self.processes.stop()
 
 
 class _Cluster(Workers):
@@ -161,14 +216,19 @@ def _client(scheduler: Any) -> Iterator[Any]:
 
 
 @contextmanager
-def open_workers(budget: Budget, scheduler: Any, limited: bool) -> Iterator[Workers]:
+def open_workers(budget: Budget, scheduler: Any, limited: bool, foreign: bool) -> Iterator[Workers]:
     """``scheduler`` is None, an address or a Dask client, which keeps to the budget's workers if ``limited``.
 
-    An error or Ctrl-C stops the workers.
+    ``foreign`` says that the samples run a user's function. An error or Ctrl-C stops the workers.
     """
     with _client(scheduler) as client:
-        local = _Processes(budget.workers) if budget.workers > 1 else _ThisProcess(budget)
-        workers = local if client is None else _Cluster(client, budget.workers if limited else None)
+        workers: Workers
+        if client is not None:
+            workers = _Cluster(client, budget.workers if limited else None)
+        elif budget.workers == 1:
+            workers = _ThisProcess(budget)
+        else:
+            workers = _Processes(budget.workers) if foreign else _HereThenProcesses(budget)
         try:
             yield workers
         except BaseException:

@@ -10,20 +10,25 @@ from matplotlib.figure import Figure
 from scipy.interpolate import PchipInterpolator
 
 from ksatgraph.cavity.bethe import BetheEntropy, bethe_entropy
+from ksatgraph.cavity.gap import BoundaryGap, boundary_gap
 from ksatgraph.cavity.regime import regime_ends
 from ksatgraph.cavity.thresholds import thresholds
-from ksatgraph.cavity.uniqueness import BoundaryGap, UniquenessThreshold, boundary_gap, uniqueness_threshold
+from ksatgraph.cavity.uniqueness import UniquenessThreshold, uniqueness_threshold
+from ksatgraph.formula.ensemble import Ensemble
 from ksatgraph.laws.law import Law
+from ksatgraph.plots.canvas import Canvas, Where
 from ksatgraph.plots.curves import traced
-from ksatgraph.plots.style import BLUE, GREEN, GREY, PINK, YELLOW, colour, finish, label, line, panels, points
+from ksatgraph.plots.style import BLUE, GREEN, GREY, PINK, YELLOW, colour, line, points
 
-_MARKS = (
-    ("d_ms", r"$d_\mathrm{MS}$", ":"),
-    ("d_con", r"$d_\mathrm{con}$ (contraction)", "--"),
-    ("d_pure", r"$d_\mathrm{pure}$", "-."),
-)
+# A field of `Thresholds`, its subscript, what it is, and its dashes.
+_MARKS = (("d_ms", "MS", "", ":"), ("d_con", "con", " (contraction)", "--"), ("d_pure", "pure", "", "-."))
 _MOST_BRANCHES = 4
 _SHADES = {"proved": GREEN, "certified": BLUE, "unique by numerics": PINK, "predicted": YELLOW, "upper bound": GREY}
+
+
+def settings_label(ensemble: Ensemble) -> str:
+    """What follows a label if the ensemble is not the paper's."""
+    return "".join(f", {name} = {value}" for name, value in ensemble.settings.items())
 
 
 def draw_law(axes: Any, law: Law, edges: np.ndarray, position: int, name: str | None = None) -> None:
@@ -33,30 +38,28 @@ def draw_law(axes: Any, law: Law, edges: np.ndarray, position: int, name: str | 
     axes.set(yscale="log", ylim=(1e-6, 1), ylabel=f"probability of a bin of width {edges[1] - edges[0]:.2g}")
 
 
-def shade_regimes(axes: Any, k: int, named: bool) -> None:
-    """Behind what is drawn against d, for hard clauses."""
-    (left, right), start = axes.get_xlim(), 0.0
-    for name, end in regime_ends(k).items():
+def shade_regimes(canvas: Canvas, axes: Any, k: int, named: bool) -> None:
+    """Behind what is drawn against the density, for hard clauses."""
+    left, right = axes.get_xlim()
+    ends = {name: canvas.density(end, k) for name, end in regime_ends(k).items()}
+    for name, start, end in zip(ends, [0, *ends.values()], ends.values(), strict=False):
         if start < right and end > left:
             style = {"color": _SHADES[name], "alpha": 0.14, "linewidth": 0, "label": name if named else None}
             axes.axvspan(max(start, left), min(end, right), zorder=0, **style)
-        start = end
     axes.set_xlim(left, right)
 
 
-def plot_fixed_points(results: Sequence[BetheEntropy]) -> Figure:
-    """The law of a marginal at each fixed point."""
-    figure, (masses, cumulative) = panels(2)
+def plot_fixed_points(results: Sequence[BetheEntropy], *, ax: Where = None, density: str = "d") -> Figure:
+    """The law of a marginal at each fixed point. The panels are its masses and its CDF."""
+    canvas, grid = Canvas(ax, density), np.linspace(0, 1, 2001)
+    masses, cumulative = canvas.panels(2)
     for position, result in enumerate(results):
-        name, grid = (
-            label({"k": result.k, "d": result.d, "beta": result.beta}, ("k", "d", "beta")),
-            np.linspace(0, 1, 2001),
-        )
+        name = canvas.label({"k": result.k, "d": result.d, "beta": result.beta}, ("k", "d", "beta"))
         draw_law(masses, result.law, np.linspace(0, 1, 102), position, name)
-        cumulative.plot(grid, result.law.cdf(grid), color=colour(position))
+        cumulative.plot(grid, result.law.cdf(grid), color=colour(position), label=name)
     masses.set(xlabel="marginal μ", title="The fixed point of Belief Propagation")
     cumulative.set(xlabel="marginal μ", ylabel="probability of at most μ")
-    return finish(figure)
+    return canvas.finish()
 
 
 def _entropies(result: BetheEntropy) -> list[float]:
@@ -65,115 +68,104 @@ def _entropies(result: BetheEntropy) -> list[float]:
 
 def _entropy_curves(results: list[BetheEntropy]) -> tuple[np.ndarray, np.ndarray]:
     """Given degrees exist only at their own densities."""
-    ensemble, beta, degrees = results[0].ensemble, results[0].beta, [result.d for result in results]
-    if not ensemble.is_poisson:
+    first, degrees = results[0], [result.d for result in results]
+    if not first.ensemble.is_poisson:
         return np.array(degrees), np.array(list(map(_entropies, results)))
-    return traced(lambda d: _entropies(bethe_entropy(ensemble.at(d), beta=beta)), degrees)
+    return traced(lambda d: _entropies(bethe_entropy(first.ensemble.at(d), beta=first.beta)), degrees)
 
 
-def plot_entropies(results: Sequence[BetheEntropy]) -> Figure:
-    """The entropy against d between the moment bounds, and its distance from the first.
+def plot_entropies(results: Sequence[BetheEntropy], *, ax: Where = None, density: str = "d") -> Figure:
+    """Two panels: the entropy against the density between the moment bounds, and its distance from the first.
 
     The curves come from the grid, across the span of the results. A population's results are points beside them.
     """
-    figure, (whole, detail) = panels(2)
+    canvas = Canvas(ax, density)
+    whole, detail = canvas.panels(2)
 
     def model(result: BetheEntropy) -> tuple[float, float, str]:
-        return result.k, result.beta, "".join(f", {name} = {value}" for name, value in result.ensemble.settings.items())
+        return result.k, result.beta, settings_label(result.ensemble)
 
     ordered = sorted(results, key=lambda result: (model(result), result.d))
     for position, ((k, beta, settings), group) in enumerate(itertools.groupby(ordered, model)):
         d, curves = _entropy_curves(own := list(group))
-        (value, first, second), shade = curves.T, colour(position)
-        name = f"Bethe entropy, {label({'k': k, 'beta': beta}, ('k', 'beta'))}{settings}"
-        whole.plot(d, value, color=shade, label=name)
-        whole.plot(d, first, "--", color=GREY, label=None if position else "first moment bound (1.12)")
-        whole.plot(d, second, ":", color=GREY, label=None if position else "second moment bound (1.13)")
-        detail.plot(d[d > 0], (first - value)[d > 0], color=shade, label=name)
+        x, (value, first, second) = canvas.density(d, k), curves.T
+        name = f"Bethe entropy, {canvas.label({'k': k, 'beta': beta}, ('k', 'beta'))}{settings}"
+        whole.plot(x, value, color=colour(position), label=name)
+        whole.plot(x, first, "--", color=GREY, label=None if position else "first moment bound (1.12)")
+        whole.plot(x, second, ":", color=GREY, label=None if position else "second moment bound (1.13)")
+        detail.plot(x[d > 0], (first - value)[d > 0], color=colour(position), label=name)
         if sampled := [(r.d, r.value, r.error, r.first_moment) for r in own if r.method == "population" and r.d]:
             d, value, error, first = np.array(sampled).T
-            whole.errorbar(d, value, error, **points(position))
-            detail.errorbar(d, first - value, error, **points(position))
-    whole.set(xlabel="mean degree d", ylabel="log Z / n")
-    detail.set(xlabel="mean degree d", ylabel="first moment bound less log Z / n", yscale="log")
-    return finish(figure)
+            whole.errorbar(canvas.density(d, k), value, error, **points(position))
+            detail.errorbar(canvas.density(d, k), first - value, error, **points(position))
+    whole.set(xlabel=canvas.density_name, ylabel="log Z / n")
+    detail.set(xlabel=canvas.density_name, ylabel="first moment bound less log Z / n", yscale="log")
+    return canvas.finish()
 
 
-def _draw_gaps(axes: Any, results: Sequence[BoundaryGap]) -> None:
+def _draw_gaps(canvas: Canvas, axes: Any, results: Sequence[BoundaryGap]) -> None:
     for position, result in enumerate(results):
         resolved = result.gap > result.error
         style = points(position) | {"linestyle": "-", "markersize": 3}
         noise = result.error[resolved] if result.method == "population" else None
-        axes.errorbar(
-            np.flatnonzero(resolved) + 1,
-            result.gap[resolved],
-            noise,
-            label=label(vars(result), ("k", "d", "beta")),
-            **style,
-        )
+        name = canvas.label(vars(result), ("k", "d", "beta"))
+        axes.errorbar(np.flatnonzero(resolved) + 1, result.gap[resolved], noise, label=name, **style)
     axes.set(xlabel="depth", ylabel="boundary gap (2.11)", yscale="log")
 
 
-def plot_gaps(results: Sequence[BoundaryGap]) -> Figure:
+def plot_gaps(results: Sequence[BoundaryGap], *, ax: Where = None, density: str = "d") -> Figure:
     """The gap against depth."""
-    figure, (axes,) = panels(1)
-    _draw_gaps(axes, results)
-    return finish(figure)
+    canvas = Canvas(ax, density)
+    _draw_gaps(canvas, canvas.panels(1)[0], results)
+    return canvas.finish()
 
 
-def _draw_branch(axes: Any, result: UniquenessThreshold, position: int) -> None:
+def _draw_branch(canvas: Canvas, axes: Any, result: UniquenessThreshold, position: int) -> None:
     gaps = np.linspace(0, result.branch[-1, 1], 300)
-    degrees, stable = PchipInterpolator(*result.branch.T[::-1])(gaps), gaps >= result.jump
-    name = f"{label(vars(result), ('k', 'beta'))}: threshold {result.threshold:.3f}"
-    axes.plot(
-        np.r_[0, result.threshold, degrees[stable]],
-        np.r_[0, 0, gaps[stable]],
-        color=colour(position),
-        linewidth=2,
-        label=name,
-    )
-    axes.plot(degrees[~stable], gaps[~stable], ":", color=colour(position))
+    x = canvas.density(PchipInterpolator(*result.branch.T[::-1])(gaps), result.k)
+    threshold, stable = canvas.density(result.threshold, result.k), gaps >= result.jump
+    name = f"{canvas.label(vars(result), ('k', 'beta'))}: threshold {threshold:.3f}"
+    axes.plot(np.r_[0, threshold, x[stable]], np.r_[0, 0, gaps[stable]], color=colour(position), lw=2, label=name)
+    axes.plot(x[~stable], gaps[~stable], ":", color=colour(position))
+
+
+def _draw_branches(canvas: Canvas, axes: Any, results: Sequence[UniquenessThreshold]) -> None:
+    first, drawn = results[0], results[:: -(-len(results) // _MOST_BRANCHES)]
+    for position, result in enumerate(drawn):
+        _draw_branch(canvas, axes, result, position)
+    for field, subscript, meaning, dashes in () if first.widths else _MARKS:
+        x = canvas.density(getattr(thresholds(first.k), field), first.k)
+        name = f"{canvas.threshold(subscript)}{meaning}, k = {first.k}"
+        axes.axvline(x, color=GREY, linestyle=dashes, linewidth=1, label=name)
+    ends = (canvas.density(max(1.15 * own.threshold, 1.05 * thresholds(round(own.k)).d_pure), own.k) for own in drawn)
+    axes.set(xlabel=canvas.density_name, ylabel="limit of the boundary gap", xlim=(0, max(ends)))
+    axes.set_title("Numerical, not proved; dotted is unstable")
 
 
 def _widths(result: UniquenessThreshold) -> dict[str, Any]:
     return {"widths": result.widths} if result.widths else {"k": result.k}
 
 
-def plot_uniqueness(results: Sequence[UniquenessThreshold]) -> Figure:
-    """The gap against d, and against depth or, for several temperatures, the boundary in (d, beta)."""
-    figure, (limits, other) = panels(2)
-    first = results[0]
-    drawn = results[:: -(-len(results) // _MOST_BRANCHES)]
-    for position, result in enumerate(drawn):
-        _draw_branch(limits, result, position)
-    for name, symbol, style in () if first.widths else _MARKS:
-        limits.axvline(
-            getattr(thresholds(first.k), name),
-            color=GREY,
-            linestyle=style,
-            linewidth=1,
-            label=f"{symbol} for k = {first.k}",
-        )
-    widest = max(max(1.15 * result.threshold, 1.05 * thresholds(round(result.k)).d_pure) for result in drawn)
-    limits.set(
-        xlabel="mean degree d",
-        ylabel="limit of the boundary gap",
-        xlim=(0, widest),
-        title="Numerical, not proved; dotted is unstable",
-    )
-    if len({result.beta for result in results}) == 1:
-        around = (round(share * first.threshold, 2) for share in (0.4, 0.8, 0.95, 1.0, 1.05))
-        _draw_gaps(
-            other, [boundary_gap(d, depth=50, beta=first.beta, tolerance=1e-7, **_widths(first)) for d in around]
-        )
-        return finish(figure)
+def _draw_soft_boundaries(canvas: Canvas, axes: Any, results: Sequence[UniquenessThreshold]) -> None:
     for position, k in enumerate(sorted({result.k for result in results})):
-        asked = sorted(result.beta for result in results if result.k == k and result.beta < math.inf)
+        own = [result for result in results if result.k == k]
+        asked = sorted(result.beta for result in own if result.beta < math.inf)
         # The boundary has no corner, and each point of it costs a search, so a dozen more are enough.
         betas = sorted({*asked, *np.geomspace(asked[0], asked[-1], 12)[1:-1].tolist()}) if asked else []
-        degrees = [
-            uniqueness_threshold(beta=beta, **_widths(first) if first.widths else {"k": k}).threshold for beta in betas
-        ]
-        other.plot(degrees, betas, label=f"k = {k}", markevery=list(map(betas.index, asked)), **line(position))
-    other.set(xlabel="mean degree d", ylabel="inverse temperature β", title="Unique to the left of the line")
-    return finish(figure)
+        x = canvas.density([uniqueness_threshold(beta=beta, **_widths(own[0])).threshold for beta in betas], k)
+        axes.plot(x, betas, label=f"k = {k}", markevery=list(map(betas.index, asked)), **line(position))
+    axes.set(xlabel=canvas.density_name, ylabel="inverse temperature β", title="Unique to the left of the line")
+
+
+def plot_uniqueness(results: Sequence[UniquenessThreshold], *, ax: Where = None, density: str = "d") -> Figure:
+    """Two panels: the gap against the density, and against depth or, for several temperatures, the phase boundary."""
+    canvas, first = Canvas(ax, density), results[0]
+    limits, other = canvas.panels(2)
+    _draw_branches(canvas, limits, results)
+    if len({result.beta for result in results}) > 1:
+        _draw_soft_boundaries(canvas, other, results)
+    else:
+        around = (round(share * first.threshold, 2) for share in (0.4, 0.8, 0.95, 1.0, 1.05))
+        gaps = [boundary_gap(d, depth=50, beta=first.beta, tolerance=1e-7, **_widths(first)) for d in around]
+        _draw_gaps(canvas, other, gaps)
+    return canvas.finish()

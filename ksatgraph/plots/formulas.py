@@ -1,25 +1,28 @@
-"""Drawings of factor graphs: round variables, square clauses, dashed negative edges."""
+"""Drawings of formulas, and of what the paper's algorithms do on them."""
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import networkx as nx
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import BoundaryNorm, Normalize, to_rgb
+from matplotlib.colors import BoundaryNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
+from ksatgraph._support.errors import whole
 from ksatgraph.algorithms.boundary import ExtremalBoundary
 from ksatgraph.algorithms.pulp import pulp
 from ksatgraph.algorithms.pure import pure_literal_elimination
 from ksatgraph.formula.factor_graph import FactorGraph, Literal, as_factor_graph
-from ksatgraph.plots.style import BLUE, GREY, ORANGE, YELLOW
+from ksatgraph.plots.canvas import Where
+from ksatgraph.plots.sketch import Size, Sketch, hanging, springy
+from ksatgraph.plots.style import BLUE, GREY, ORANGE, PINK, YELLOW
 
-MAX_NODES, MAX_LEAVES = 90, 28
+# About the most nodes that the springs untangle, and that a page shows apart in a tree.
+MAX_NODES, TREE_NODES, MAX_TREE_NODES = 90, 2000, 100_000
 
 
 def _outward(formula: FactorGraph, centres: list[Hashable]) -> Iterator[Hashable]:
@@ -36,98 +39,47 @@ def _outward(formula: FactorGraph, centres: list[Hashable]) -> Iterator[Hashable
             seen.update(fresh)
 
 
-def _layout(graph: nx.Graph, root: Hashable) -> dict[Hashable, Any]:
+def _nearest(formula: FactorGraph, centres: list[Hashable], ax: Where, size: Size, root: Hashable = None) -> Sketch:
+    graph = nx.Graph(formula.subgraph(itertools.islice(_outward(formula, centres), MAX_NODES)))
     if root is not None and nx.is_tree(graph):
-        depths, leaves = nx.shortest_path_length(graph, root), itertools.count()
-        across: dict[Hashable, Any] = {}
-        for node in nx.dfs_postorder_nodes(graph, root):
-            below = [across[child] for child in graph[node] if depths[child] > depths[node]]
-            across[node] = np.mean(below) if below else next(leaves)
-        return {node: (across[node], -depths[node]) for node in graph}
-    lengths = dict(nx.shortest_path_length(graph))
-    apart = 2 + max((length for own in lengths.values() for length in own.values()), default=0) / 2
-    return nx.kamada_kawai_layout(
-        graph, {one: {other: lengths[one].get(other, apart) for other in graph} for one in graph}
-    )
+        return Sketch(graph, hanging(dict(nx.bfs_successors(graph, root)), [root]), ax, size, rows=True)
+    return Sketch(graph, springy(graph), ax, size)
 
 
-def _draw(
-    formula: FactorGraph,
-    centres: list[Hashable],
-    title: str,
-    fill: Callable[[Hashable], Any] = lambda node: "white",
-    text: Callable[[Hashable], str] = str,
-    key: dict[str, str] | None = None,
-    scale: tuple[ScalarMappable, str] | None = None,
-    root: Hashable = None,
-) -> Figure:
-    shown = list(itertools.islice(_outward(formula, centres), MAX_NODES))
-    graph = nx.Graph(formula.subgraph(shown))
-    while root is not None and sum(degree == 1 for _, degree in graph.degree) > MAX_LEAVES:
-        graph.remove_node(shown.pop())
-    figure = Figure(figsize=(10, 7), layout="constrained")
-    axes: Any = figure.add_subplot()
-    where = _layout(graph, root)
-    for one, other, sign in graph.edges(data="sign"):
-        axes.plot(
-            *zip(where[one], where[other], strict=True),
-            color=GREY,
-            linestyle={1: "-", -1: "--", 0: ":"}[sign],
-            linewidth=1,
-            zorder=1,
-        )
-    for node, kind in graph.nodes(data="kind"):
-        face = to_rgb(fill(node))
-        axes.scatter(
-            *where[node], s=330, marker="o" if kind == "variable" else "s", color=face, edgecolors="black", zorder=2
-        )
-        ink = "white" if np.dot(face, (0.3, 0.6, 0.1)) < 0.5 else "black"
-        axes.text(
-            *where[node],
-            text(node),
-            ha="center",
-            va="center",
-            fontsize=7 if len(text(node)) < 5 else 5,
-            color=ink,
-            parse_math=False,
-        )
-    handles = [Line2D([], [], color=GREY, label="positive"), Line2D([], [], color=GREY, ls="--", label="negative")]
-    handles += [
-        Line2D([], [], marker="o", linestyle="none", markersize=9, color=face, label=name)
-        for name, face in (key or {}).items()
-    ]
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
-    if scale:
-        figure.colorbar(scale[0], ax=axes, label=scale[1], shrink=0.6)
-    if len(shown) < len(formula):
-        title += f"\ncut to the {len(shown)} nodes nearest to {shown[0]}, of {len(formula):,}"
-    axes.set_title(title, parse_math=False)
-    axes.set_axis_off()
-    return figure
+def _cut(sketch: Sketch, formula: FactorGraph, centres: list[Hashable]) -> str:
+    """What a title says if not all is shown."""
+    if len(sketch.graph) == len(formula):
+        return ""
+    return f"\ncut to the {len(sketch.graph)} nodes nearest to {next(_outward(formula, centres))}, of {len(formula):,}"
 
 
-def draw_formula(formula: nx.Graph, centres: Iterable[Hashable] = ()) -> Figure:
+def draw_formula(formula: nx.Graph, centres: Iterable[Hashable] = (), *, ax: Where = None, size: Size = None) -> Figure:
     """A formula, or a large one's neighbourhood of some variables. A tree with a ``root`` attribute hangs from it."""
     formula = as_factor_graph(formula, weights=True, projection=True)
-    root = formula.graph.get("root") if formula.graph.get("root") in formula else None
     chosen = [formula.variable_names[formula.position_of_variable(name)] for name in centres]
-    return _draw(formula, chosen or [root] * (root is not None), str(formula), root=None if chosen else root)
+    root = formula.graph.get("root") if formula.graph.get("root") in formula and not chosen else None
+    chosen = chosen if root is None else [root]
+    sketch = _nearest(formula, chosen, ax, size, root)
+    sketch.nodes(lambda node: "white")
+    return sketch.finish(f"{formula}{_cut(sketch, formula, chosen)}")
 
 
-def draw_marginals(formula: nx.Graph, marginals: Any) -> Figure:
+def draw_marginals(formula: nx.Graph, marginals: Any, *, ax: Where = None, size: Size = None) -> Figure:
     """Variables coloured by their probability of being true."""
     formula, scale = as_factor_graph(formula, weights=True), ScalarMappable(Normalize(0, 1), "cividis")
 
     def fill(node: Hashable) -> Any:
-        position = formula.variable_names.position(node)
-        return (
-            "white" if position is None else scale.to_rgba(marginals[node if isinstance(marginals, dict) else position])
-        )
+        if (position := formula.variable_names.position(node)) is None:
+            return "white"
+        return scale.to_rgba(marginals[node if isinstance(marginals, dict) else position])
 
-    return _draw(formula, [], "Marginals", fill, scale=(scale, "probability of true"))
+    sketch = _nearest(formula, [], ax, size)
+    sketch.nodes(fill)
+    sketch.scale(scale, "probability of true")
+    return sketch.finish(f"Marginals{_cut(sketch, formula, [])}")
 
 
-def draw_rounds(formula: nx.Graph) -> Figure:
+def draw_rounds(formula: nx.Graph, *, ax: Where = None, size: Size = None) -> Figure:
     """Clauses coloured by the round in which pure literal elimination removes them."""
     formula = as_factor_graph(formula)
     result = pure_literal_elimination(formula)
@@ -140,45 +92,92 @@ def draw_rounds(formula: nx.Graph) -> Figure:
         number = result.rounds[node] if isinstance(result.rounds, dict) else result.rounds[position]
         return ORANGE if number == math.inf else scale.to_rgba(number)
 
-    figure = _draw(formula, [], "Pure literal elimination", fill, key={"never removed": ORANGE}, scale=(scale, "round"))
-    figure.axes[-1].set_yticks(range(1, last + 1, 1 + last // 12))
-    return figure
+    sketch = _nearest(formula, [], ax, size)
+    sketch.nodes(fill)
+    sketch.explain("never removed", ORANGE, marker="s")
+    sketch.scale(scale, "round").set_ticks(range(1, last + 1, 1 + last // 12))
+    return sketch.finish(f"Pure literal elimination{_cut(sketch, formula, [])}")
 
 
-def _truths(literals: Iterable[Literal | None]) -> dict[Hashable, bool]:
-    pairs = (
-        literal if isinstance(literal, tuple) else (abs(literal), literal)
-        for literal in literals
-        if literal is not None
-    )
-    return {name: sign > 0 for name, sign in pairs}
+def _signed(literal: Literal) -> tuple[Hashable, int]:
+    """Its variable and its sign."""
+    return literal if isinstance(literal, tuple) else (abs(literal), 1 if literal > 0 else -1)
 
 
-def draw_closure(formula: nx.Graph, literals: Iterable[Literal]) -> Figure:
-    """The variables that PULP sets, and the clauses that made it."""
+def draw_closure(formula: nx.Graph, literals: Iterable[Literal], *, ax: Where = None, size: Size = None) -> Figure:
+    """What PULP does. The start is ringed, and each clause that is picked has the number of its step.
+
+    It hangs from the first variable that falsified a literal of it, and the variable that it sets hangs from it.
+    """
     formula, start = as_factor_graph(formula), list(literals)
     result = pulp(formula, start)
-    truths, reasons = _truths([*start, *(literal for _, literal in result.steps)]), dict(result.steps)
+    signs = dict(map(_signed, start))
+    roots = list(signs)
+    steps: dict[Hashable, int] = {}
+    children: dict[Hashable, list[Hashable]] = {}
+    for number, (clause, literal) in enumerate(result.steps[: TREE_NODES // 2], 1):
+        falsified = {name for name, edge in formula[clause].items() if signs.get(name) == -edge["sign"]}
+        cause = next(name for name in signs if name in falsified)
+        steps[clause] = number
+        children.setdefault(cause, []).append(clause)
+        if literal is not None:
+            signs.update([_signed(literal)])
+            children[clause] = [_signed(literal)[0]]
 
     def fill(node: Hashable) -> str:
-        return YELLOW if node in reasons else "white" if node not in truths else BLUE if truths[node] else ORANGE
+        if node in steps:
+            return YELLOW if node in children else PINK
+        return BLUE if signs[node] > 0 else ORANGE
 
+    sketch = Sketch(nx.Graph(formula.subgraph([*signs, *steps])), hanging(children, roots), ax, size, rows=bool(roots))
+    sketch.nodes(fill, lambda node: str(steps.get(node, node)))
+    sketch.ring(roots, "start")
+    sketch.explain("set true", BLUE)
+    sketch.explain("set false", ORANGE)
+    sketch.explain("clause, by step", YELLOW, marker="s")
+    if steps.keys() - children.keys():
+        sketch.explain("contradiction", PINK, marker="s")
     outcome = "contradiction" if result.contradiction else f"{result.size} literals"
-    title = f"PULP from {', '.join(map(str, start[:8]))}: {outcome}"
-    return _draw(
-        formula, [*truths, *reasons], title, fill, key={"set true": BLUE, "set false": ORANGE, "clause picked": YELLOW}
-    )
+    cut = f"\ncut to the first {len(steps):,} steps of {len(result.steps):,}" * (len(steps) < len(result.steps))
+    return sketch.finish(f"PULP from {', '.join(map(str, start[:8]))}{', ...' * (len(start) > 8)}: {outcome}{cut}")
 
 
-def draw_boundary(result: ExtremalBoundary) -> Figure:
-    """The tree, each variable with its sign under tau+ and coloured by its marginal under that boundary."""
-    truths, marginals, scale = _truths(result.tau_plus), result.marginals, ScalarMappable(Normalize(0, 1), "cividis")
-    return _draw(
-        result.tree,
-        [result.root],
-        f"P(root true) is {result.plus:.4f} under the plus boundary, and {result.free:.4f} when free",
+def _whole_paths(parents: dict[Hashable, Hashable], ends: list[Hashable], most: int) -> set[Hashable]:
+    """The paths from the root to evenly spread ``ends``: as many as fit into so many nodes, and at least one."""
+    stride = 1
+    while True:
+        kept: set[Hashable] = set()
+        for node in ends[::stride]:
+            while node is not None and node not in kept:
+                kept.add(node)
+                node = parents.get(node)
+        if len(kept) <= most or stride >= len(ends):
+            return kept
+        stride = math.ceil(stride * len(kept) / most)
+
+
+def draw_boundary(
+    result: ExtremalBoundary, *, ax: Where = None, size: Size = None, max_nodes: int = TREE_NODES
+) -> Figure:
+    """The tree, each variable with its sign under tau+ and coloured by its marginal under that boundary.
+
+    A tree of more than ``max_nodes`` keeps whole paths to a part of its boundary. ``size`` is in inches.
+    """
+    tree, root, boundary = result.tree, result.root, result.boundary
+    signs, marginals = dict(map(_signed, result.tau_plus)), result.marginals
+    parents, kept = dict(nx.bfs_predecessors(tree, root)), set(tree)
+    if len(tree) > whole("max_nodes", max_nodes, 1, MAX_TREE_NODES):
+        kept = _whole_paths(parents, boundary or list(signs), max_nodes)
+    graph, scale = nx.Graph(tree.subgraph(kept)), ScalarMappable(Normalize(0, 1), "cividis")
+    sketch = Sketch(graph, hanging(dict(nx.bfs_successors(graph, root)), [root]), ax, size, rows=True)
+    sketch.nodes(
         lambda node: scale.to_rgba(marginals[node]) if node in marginals else "white",  # type: ignore[arg-type]
-        lambda node: f"{'+' if truths[node] else '-'}{node}" if node in truths else str(node),
-        scale=(scale, "probability of true under the plus boundary"),
-        root=result.root,
+        lambda node: f"{'+' if signs[node] > 0 else '-'}{node}" if node in signs else str(node),
     )
+    if boundary:
+        sketch.axes.axhspan(-2 * result.depth - 0.45, -2 * result.depth + 0.45, color=GREY, alpha=0.15, lw=0, zorder=0)
+        sketch.explain("boundary", "#e5e5e5", marker="s")
+    sketch.scale(scale, "P(true) under the plus boundary")
+    title = f"P(root true) is {result.plus:.4f} under the plus boundary, and {result.free:.4f} when free"
+    shown = f"\nthe paths to {len(kept.intersection(boundary)):,} of the {len(boundary):,} variables on the boundary"
+    return sketch.finish(title + shown * (len(kept) < len(tree)))

@@ -12,16 +12,18 @@ from ksatgraph.ising.channels import PERFECT, TRIVIAL, bsc
 from ksatgraph.ising.communities.recovery import Recovery
 from ksatgraph.ising.fixed_points import Reconstruction, metric_contraction, reconstruction
 from ksatgraph.ising.operators import Operator
+from ksatgraph.plots.canvas import Canvas, Where
 from ksatgraph.plots.cavity import draw_law
 from ksatgraph.plots.curves import traced
-from ksatgraph.plots.style import BLUE, GREY, ORANGE, colour, finish, label, panels, points
+from ksatgraph.plots.style import BLUE, GREY, ORANGE, colour, points
 
 _CURVE_DEPTHS, _METRIC_STEPS, _FAINT_LEAVES = (0, 1, 2, 4, 8, 16), 16, 0.45
 
 
-def plot_broadcast(operator: Operator) -> Figure:
-    """The fixed point's law, the beta-curves closing in on it from both boundaries, and the metric's contraction."""
-    figure, (law, curves, metric) = panels(3)
+def plot_broadcast(operator: Operator, *, ax: Where = None) -> Figure:
+    """Three panels: the fixed point's law, the beta-curves that close in on it, and the metric's contraction."""
+    canvas = Canvas(ax)
+    law, curves, metric = canvas.panels(3)
     fixed, t = reconstruction(operator, tolerance=1e-3).channel, np.linspace(0, 1, 400)
     finite = fixed.law.points[np.isfinite(fixed.law.points) & (fixed.law.weights > 1e-9)]
     draw_law(law, fixed.law, np.linspace(finite.min(initial=0) - 0.1, finite.max(initial=0) + 0.1, 100), 0)
@@ -43,7 +45,7 @@ def plot_broadcast(operator: Operator) -> Figure:
     metric.set(
         xlabel="depth", ylabel="degradation metric (10)", title="Between perfect and faint leaves", ylim=(0, None)
     )
-    return finish(figure)
+    return canvas.finish()
 
 
 def _draw_curves(axes: Any, rows: list[Row], swept: str, theory: Callable[..., Reconstruction], shade: str) -> None:
@@ -58,19 +60,24 @@ def _draw_curves(axes: Any, rows: list[Row], swept: str, theory: Callable[..., R
 
 
 def plot_sweep(
-    rows: Sequence[Row], parameters: tuple[str, ...], theory: Callable[..., Reconstruction] | None = None
+    rows: Sequence[Row],
+    parameters: tuple[str, ...],
+    theory: Callable[..., Reconstruction] | None = None,
+    *,
+    ax: Where = None,
 ) -> Figure:
-    """Accuracy and information against the first of the parameters that varies.
+    """Two panels, accuracy and information, against the first of the parameters that varies.
 
     ``theory``, which takes the parameters as keywords, gives the curve between the rows.
     """
     swept = next((name for name in parameters if len({row[name] for row in rows}) > 1), parameters[0])
     others = tuple(name for name in parameters if name != swept)
     values = [name for name in ("accuracy", "information") if name in rows[0]]
-    figure, axes = panels(len(values))
+    canvas = Canvas(ax)
+    axes = canvas.panels(len(values))
     groups: dict[str, list[Row]] = {}
     for row in rows:
-        groups.setdefault(label(row, others), []).append(row)
+        groups.setdefault(canvas.label(row, others), []).append(row)
     for position, (name, group) in enumerate(groups.items()):
         for own, value in zip(axes, values, strict=True):
             x, y, errors = ([row[key] for row in group] for key in (swept, value, "error"))
@@ -79,16 +86,17 @@ def plot_sweep(
         if theory:
             fixed = functools.partial(theory, **{other: group[0][other] for other in others})
             _draw_curves(axes, group, swept, fixed, colour(position))
-    return finish(figure)
+    return canvas.finish()
 
 
-def plot_posteriors(result: Recovery) -> Figure:
+def plot_posteriors(result: Recovery, *, ax: Where = None) -> Figure:
     """How sure BP is of each node."""
-    figure, (axes,) = panels(1)
+    canvas = Canvas(ax)
+    (axes,) = canvas.panels(1)
     two = len(result.groups) == 2
     shown = result.posteriors if two else result.memberships.max(axis=1)
     axes.hist(shown, np.linspace(0, 1, 42), color=BLUE, edgecolor=GREY)
     which = f"label {result.groups[1]}" if two else "likeliest label"
     axes.set_xlabel(f"posterior probability of the {which}", parse_math=False)
     axes.set_ylabel("nodes")
-    return figure
+    return canvas.finish()

@@ -56,3 +56,12 @@ def test_counts_agree_on_every_target(tmp_path, features, lanes, portable):
         pytest.skip("this processor lacks the instructions")
     expected = f"{lanes} {portable} {ks.count_models(ks.random_formula(60, 4, seed=1))}"
     assert python(COUNT, tmp_path, NUMBA_CPU_FEATURES=features, NUMBA_CACHE_DIR=str(tmp_path))[0] == expected
+
+
+def test_a_cache_that_names_a_class_which_is_gone_is_compiled_again(tmp_path):
+    for name in ("Old", "New"):
+        (tmp_path / "user.py").write_text(
+            f"import collections\nfrom ksatgraph._support.jit import kernel\n{name} = collections.namedtuple('{name}', 'x')"
+            f"\n@kernel\ndef value(pair):\n    return pair.x\nprint(value({name}(3)))\n"
+        )
+        assert python("import user", tmp_path, PYTHONDONTWRITEBYTECODE="1")[0] == "3"

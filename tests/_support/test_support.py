@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ksatgraph as ks
-from ksatgraph._support import progress, simd, threads
+from ksatgraph._support import files, progress, simd, threads
 from ksatgraph._support.estimates import Estimate, Rare, controlled_mean, fit_line, sample_mean
 from ksatgraph._support.files import check_outputs, read_bytes, writing
 from ksatgraph._support.memory import group_headroom, parse_size
@@ -143,3 +143,16 @@ def test_away_from_a_terminal_a_long_job_says_how_far_it_is(monkeypatch, caplog)
     with caplog.at_level(logging.INFO, "ksatgraph"), progress.progress_bar("job", 4) as bar:
         bar.update()
     assert caplog.messages[0].startswith("job:  25%, 00:00 elapsed")
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz", ".xz", ".bz2"])
+def test_a_file_past_the_limit_is_refused_before_it_is_kept(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(files, "_TRUSTED_BYTES", 1)
+    monkeypatch.setattr(files, "_USUAL_RATIO", 1)
+    monkeypatch.setattr(files, "_CHUNK_BYTES", 20_000)
+    with files.writing(path := tmp_path / f"spaces{suffix}") as file:
+        file.write(b" " * 100_000)
+    assert len(files.read_bytes(path, 100_000)) == 100_000
+    assert files._is_past(path, 99_999)
+    with pytest.raises(ks.InputError, match="more than the limit"):
+        files.read_bytes(path, 99_999)

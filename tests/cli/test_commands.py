@@ -70,6 +70,20 @@ def test_solve_prints_the_sat_competitions_lines_and_never_calls_giving_up_unsat
     assert run("solve square.cnf --method walk --json")[1].items() >= {"satisfiable": None, "model": None}.items()
 
 
+@pytest.mark.parametrize("n", [0, 1, 7])
+def test_bulk_output_is_what_python_would_print(run, monkeypatch, n):
+    monkeypatch.setattr("ksatgraph.cli.bulk._BLOCK", 5)
+    formula = ks.FactorGraph.from_clauses([[1, 2], [-1, -2], [-2, 3], [4, -3]] * (n > 1), n)
+    ks.write_dimacs(formula, "few.cnf")
+    models = ks.sample(formula, 3, seed=1).models
+    assert run("sample few.cnf --samples 3 --seed 1 --json")[1]["models"] == models
+    assert run("sample few.cnf --samples 3 --seed 1")[1] == "".join(f"{' '.join(map(str, [*m, 0]))}\n" for m in models)
+    heights = {str(x): ks.height(formula, x) for variable in range(1, n + 1) for x in (variable, -variable)}
+    found = run("pure few.cnf --heights --json")[1]
+    assert found["heights"] == {name: None if value == math.inf else value for name, value in heights.items()}
+    assert found["rounds"] == [None, None, 2, 1] * (n > 1)
+
+
 def test_thresholds_says_that_d_con_is_not_condensation(run):
     assert "not condensation" in run("thresholds")[1]
 

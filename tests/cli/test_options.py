@@ -87,7 +87,7 @@ VALUES = {
     "--columns": "1,2,3", "--skip": 1, "--label-columns": "1,3", "--label-skip": 9,
     "--degrees": "finite:0=0.5,1=0.5", "--widths": "2:0.5,3:0.5", "marginal-law --variables": 3,
     "local-limit --degrees": "finite:0=0.9,1=0.1", "generate --degrees": "regular",
-    "--lower": 0.5, "--upper": 8, "--check": "other.json",
+    "--plot-size": "9,4", "--lower": 0.5, "--upper": 8, "--check": "other.json",
     "--confidence": 0.5, "--max-sweeps": 100, "coupling --method": "counting", "fluctuations --method": "bracket",
     "solve --method": "walk", "solvability --method": "walk", "--attempts": 2, "solve --attempts": 1,
 }  # fmt: skip
@@ -199,7 +199,22 @@ def test_no_option_is_accepted_and_ignored(outcome, monkeypatch, name):
                 ignored.append(f"{line} {flag}")
     assert not ignored, "\n".join(ignored)
     # The tests of the runner start a scheduler. A planted tree's boundary is refused with the reason.
-    assert flags - honoured <= {"--scheduler", *["--planted"] * (name in ("uniqueness", "tree-gap", "phases"))}
+    # The options of a figure are refused without one, and have a test of their own.
+    assert flags - honoured <= {
+        "--scheduler",
+        "--plot-alpha",
+        "--plot-size",
+        *["--planted"] * (name in ("uniqueness", "tree-gap", "phases")),
+    }
+
+
+def test_a_figure_takes_its_size_and_shows_alpha_if_asked_or_if_the_density_was_given_so(run, monkeypatch):
+    figures = []
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, *_, **__: figures.append(figure))
+    for line in ("boundary f.cnf --depth 1 --plot-size 9,4", "thresholds --plot-alpha", "bethe --alpha 0.1:0.4:0.1"):
+        assert run(f"{line} --plot p.svg")[0] == 0
+    assert figures[0].get_size_inches().tolist() == [9, 4]
+    assert figures[1].axes[0].get_ylabel() == figures[2].axes[0].get_xlabel() != "mean degree d"
 
 
 def test_literals_that_are_given_twice_add_up_and_another_repeat_is_told(run):

@@ -8,7 +8,7 @@ import pytest
 import ksatgraph as ks
 from ksatgraph._support.budget import Budget
 from ksatgraph.algorithms.residual import residual_of
-from ksatgraph.counting.bounds.tightening import Enclosure
+from ksatgraph.counting.bounds.tightening import TermBounds
 from tests.oracles import brute_force, mixed_formula, with_random_weights
 
 
@@ -16,7 +16,7 @@ def enclosures(formula, beta, thresholds):
     """The recursion by itself, without the exact count that `bracket` tries on small formulas."""
     if (residual := residual_of(formula, beta=math.inf if beta is None else beta)) is not None:
         asked = np.arange(min(2, residual.clauses.n))
-        enclosure = Enclosure(residual, asked, Budget(workers=1))
+        enclosure = TermBounds(residual, asked, Budget(workers=1))
         for threshold in thresholds:
             enclosure.tighten(threshold)
             enclosure.tighten(threshold, marginals=True)
@@ -90,7 +90,7 @@ def test_it_says_why_it_stopped(monkeypatch):
     def interrupted(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Enclosure, "tighten", interrupted)
+    monkeypatch.setattr(TermBounds, "tighten", interrupted)
     with pytest.raises(ks.Interrupted) as stop:
         ks.bracket(formula)
     result = stop.value.partial
@@ -114,7 +114,7 @@ def test_the_truth_lies_inside_on_stored_formulas(inputs, folder):
 def test_a_timeout_before_the_core_is_laid_out_gives_the_trivial_bounds(monkeypatch, beta):
     release = threading.Event()
     monkeypatch.setattr("ksatgraph.counting.bounds.narrowing._WATCHED_LITERALS", 0)
-    monkeypatch.setattr(Enclosure, "__init__", lambda *arguments: release.wait() and None)
+    monkeypatch.setattr(TermBounds, "__init__", lambda *arguments: release.wait() and None)
     formula = ks.random_formula(12, 3, seed=1)
     result = ks.bracket(formula, timeout=0.05, beta=beta, variables=[1])
     release.set()

@@ -9,7 +9,7 @@ from ksatgraph._support.budget import Budget
 from ksatgraph._support.progress import progress_bar
 from ksatgraph.algorithms.residual import Residual
 from ksatgraph.counting.bounds.peeling import ROUNDING
-from ksatgraph.counting.bounds.tightening import Enclosure, magnitude
+from ksatgraph.counting.bounds.tightening import TermBounds, magnitude
 from ksatgraph.counting.choice import cheap_engine
 
 # The first round is nearly free, and past the last only rounding is left to gain.
@@ -43,7 +43,7 @@ class Narrowing:
         self.tolerance = tolerance
         self.budget = budget
         self.work_left = max_work
-        self.enclosure: Enclosure | None = None
+        self.enclosure: TermBounds | None = None
         self.exact: _Counted | None = None
 
     def log_partition(self) -> tuple[float, float]:
@@ -97,7 +97,7 @@ class Narrowing:
         """
         arguments = self.residual, self.asked, self.budget
         large = len(self.residual.clauses.literals) > _WATCHED_LITERALS
-        self.enclosure = self.budget.watch(Enclosure, *arguments) if large else Enclosure(*arguments)
+        self.enclosure = self.budget.watch(TermBounds, *arguments) if large else TermBounds(*arguments)
         thresholds = dict.fromkeys((False, True), _FIRST_THRESHOLD)
         steps = dict.fromkeys(thresholds, _USUAL_STEP)
         stalls = dict.fromkeys(thresholds, 0)

@@ -24,7 +24,7 @@ def magnitude(residual: Residual) -> float:
     return residual.free + 2 * residual.log_terms + priors
 
 
-class Enclosure:
+class TermBounds:
     """log Z is the peeled factor plus, for each core clause, the logarithm of its mean weight given those before."""
 
     def __init__(self, residual: Residual, asked: np.ndarray, budget: Budget) -> None:
