@@ -24,7 +24,7 @@ def test_the_examples_run_and_the_links_lead_somewhere(page, tmp_path, monkeypat
     for line in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
         if line.startswith("ksatgraph "):
             main(shlex.split(line, comments=True)[1:])
-    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+    assert [link for link in re.findall(r"\]\((?!https:)([^)#]+)", text) if not (page.parent / link).exists()] == []
 
 
 def test_every_public_name_and_command_is_documented():

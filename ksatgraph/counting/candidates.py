@@ -22,18 +22,22 @@ CHILD_SECONDS = 0.2
 
 # An outside counter is taken untried, where no clock may be read, if its trial would have been this long.
 _UNTIMED_SECONDS = 10.0
+# At d = 1.3 and n = 800, rounds of annealing that are longer than this seldom lower the price.
+_PRICING_ROUND_SECONDS = 0.7
 
 
 class Wanted(NamedTuple):
     """``exact`` says that the integer will be asked for, and ``keep`` marginals or samples, so many ``times``.
 
     Engines turn one seed into different samples, so for those the choice is ``repeatable``: it reads no clock.
+    With ``price_only`` nothing will be run.
     """
 
     exact: bool = False
     keep: bool = False
     repeatable: bool = False
     times: float = 1
+    price_only: bool = False
 
 
 class Candidates:
@@ -54,7 +58,10 @@ class Candidates:
     @cached_property
     def elimination(self) -> Elimination:
         wanted = self.wanted
-        return Elimination(self.residual, self.budget, exact=wanted.exact, keep=wanted.keep, times=wanted.times)
+        patience = _PRICING_ROUND_SECONDS if wanted.price_only else math.inf
+        return Elimination(
+            self.residual, self.budget, exact=wanted.exact, keep=wanted.keep, times=wanted.times, patience=patience
+        )
 
     @cached_property
     def branching(self) -> Branching:

@@ -194,7 +194,7 @@ def marginals(formula: nx.Graph, **options: Unpack[Options]) -> ByNode:
     Raises `InputError` if there is no model.
     """
     if (result := count(formula, exact=False, marginals=True, **options).marginals) is None:
-        raise no_models("marginals")
+        raise no_models("marginals", len(list(options.get("assume", ()))) > 0)
     return result
 
 
@@ -242,10 +242,15 @@ def sample(formula: nx.Graph, samples: int = 1, *, seed: Seed = None, **options:
 
 @known_keywords
 def plan(formula: nx.Graph, *, exact: bool = True, marginals: bool = False, **options: Unpack[Options]) -> Plan:
-    """What `count` would cost by elimination or by branching, whichever is cheaper, without running it."""
+    """What `count` would cost by elimination or by branching, whichever is cheaper, without running it.
+
+    It plans for about a second at most. A count of many minutes plans for longer, and may then be quicker.
+    """
     if options.get("method", "auto") not in ("auto", "elimination", "branching"):
         raise InputError("only elimination and branching have a plan; the other engines' time cannot be predicted")
     query = Query(formula, projection=False, **options)
     if (residual := residual_of(query.formula, query.assumed, query.beta)) is None:
         return Plan(width=0, operations=0, memory=0, seconds=0)
-    return plan_of(residual, query.method, query.budget, Wanted(exact=exact and residual.whole, keep=marginals))
+    return plan_of(
+        residual, query.method, query.budget, Wanted(exact=exact and residual.whole, keep=marginals, price_only=True)
+    )

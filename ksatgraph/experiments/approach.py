@@ -42,9 +42,9 @@ def _pilot(model: Model, n: int) -> FactorGraph:
 
 
 @functools.lru_cache(maxsize=1024)
-def _pilot_seconds(model: Model, n: int, operations: float) -> float:
+def _pilot_seconds(model: Model, n: int, method: str, operations: float) -> float:
     residual = residual_of(_pilot(model, n), NOTHING_ASSUMED, model.beta)
-    if residual is None or (engine := engine_for(residual, "auto", operations)) is None:
+    if residual is None or (engine := engine_for(residual, method, operations)) is None:
         return math.inf
     return engine.seconds if isinstance(engine, Priced) else 0.0
 
@@ -52,7 +52,8 @@ def _pilot_seconds(model: Model, n: int, operations: float) -> float:
 def counting_seconds(point: Point, operations: float) -> float:
     """The predicted time of a typical formula's count; infinite if that takes more than these operations."""
     size = min(point["n"], 2 * _PILOT_VARIABLES)
-    return _pilot_seconds(model_at(point), size, operations) * point["n"] / size
+    method = "elimination" if point.get("method") == "elimination" else "auto"
+    return _pilot_seconds(model_at(point), size, method, operations) * point["n"] / size
 
 
 @functools.lru_cache(maxsize=1024)

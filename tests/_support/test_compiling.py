@@ -61,7 +61,8 @@ def test_counts_agree_on_every_target(tmp_path, features, lanes, portable):
 def test_a_cache_that_names_a_class_which_is_gone_is_compiled_again(tmp_path):
     for name in ("Old", "New"):
         (tmp_path / "user.py").write_text(
-            f"import collections\nfrom ksatgraph._support.jit import kernel\n{name} = collections.namedtuple('{name}', 'x')"
+            f"import collections\nfrom ksatgraph._support.jit import kernel\n"
+            f"{name} = collections.namedtuple('{name}', 'x')"
             f"\n@kernel\ndef value(pair):\n    return pair.x\nprint(value({name}(3)))\n"
         )
         assert python("import user", tmp_path, PYTHONDONTWRITEBYTECODE="1")[0] == "3"

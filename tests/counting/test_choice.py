@@ -11,6 +11,7 @@ from ksatgraph.counting import choice
 from ksatgraph.counting.candidates import Candidates, Wanted
 from ksatgraph.counting.choice import cheap_engine, choose_engine, engine_within
 from ksatgraph.counting.engines import d4, search
+from ksatgraph.counting.engines.pieces import tangled_piece
 from ksatgraph.formula.structure import looks_random
 from tests.oracles import gate_formula
 
@@ -87,3 +88,11 @@ def test_the_plan_is_of_the_engine_that_would_run():
 def test_a_plan_that_was_given_up_is_no_success():
     assert ks.plan(random(50, 1.3)).success
     assert not ks.plan(random(5000, 1.3), method="elimination").success
+
+
+def test_a_large_formula_is_given_up_on_a_piece_only_if_that_is_too_wide():
+    tangled = residual_of(ks.random_formula(100_000, 3, seed=0))
+    piece = tangled_piece(tangled.clauses)
+    assert piece.m < tangled.clauses.m / 3 and not ks.plan(ks.FactorGraph(piece), method="elimination").complete
+    ladder = ks.FactorGraph.from_clauses([[x, sign * (x + 1), x + 2] for x in range(1, 30_000) for sign in (1, -1)])
+    assert tangled_piece(ladder.arrays) is not None and ks.plan(ladder).complete

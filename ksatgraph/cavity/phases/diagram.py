@@ -35,8 +35,8 @@ class Phases:
     """Thresholds as clauses per variable (``alpha``) and as mean degrees (``d``). Errors are bounds on ``alpha``.
 
     ``status`` is "prediction", "asymptotic prediction" past k = 16, or "theorem" for 2-SAT, which has no clustered
-    phase. ``transition`` says whether the point-to-set correlation sets in by a "jump" or is "continuous". For
-    regular formulas each threshold is the first even degree at which it has happened, and so always a jump.
+    phase. ``transition`` says whether the point-to-set correlation sets in by a "jump" or is "continuous". For regular
+    formulas that is "unknown", and each threshold is the first even degree at which it has happened.
     """
 
     k: float
@@ -128,16 +128,20 @@ def poisson_degrees(
     sat = _satisfiability(ensemble, resolutions)
     top = ensemble.at(min(sat.value * (1 + _NEAREST), _two_sat_degree(ensemble) * (1 - _NEAREST)))
     latest = [min(kesten_stigum_degree(top, single_grid(top, own)), sat.value) for own in resolutions]
-    clustering, condensation = latest, latest
+    clustering = condensation = latest
+    unsettled = 0.0
     coarse = InformativeBranch(reconstruction_of(top, resolutions[0]), top)
     if (turning := coarse.turning_place()) is not None:
         branches = coarse, InformativeBranch(reconstruction_of(top, resolutions[1]), top)
         if (vanishing := coarse.vanishing_place(turning)) is not None:
             condensation = np.minimum(latest, [branch.vanishing(vanishing) for branch in branches]).tolist()
         clustering = np.minimum(condensation, [branch.at(turning).d for branch in branches]).tolist()
+        unsettled = max(branches[1].at(place).residual for place in (turning, vanishing or turning))
 
     def with_error(rough: float, fine: float) -> Estimate:
-        return _compared(rough, fine, _LEAST_ERROR * fine + sat.error * (fine == sat.value))
+        return _compared(
+            rough, fine, _LEAST_ERROR * max(1, unsettled / TOLERANCE) * fine + sat.error * (fine == sat.value)
+        )
 
     return _ThresholdDegrees(
         clustering=with_error(*clustering),
@@ -148,15 +152,20 @@ def poisson_degrees(
 
 
 @functools.lru_cache(maxsize=4096)
-def _clustering(ensemble: Ensemble, resolution: Resolution) -> tuple[Estimate, Estimate]:
-    """The correlation and the complexity. Where the iteration still moves, or the grid's ends could account for the
-    correlation, both are 0 with errors of their whole size."""
+def _clustering(ensemble: Ensemble, resolution: Resolution, clustered: bool = False) -> tuple[Estimate, Estimate]:
+    """The correlation and the complexity.
+
+    Where the iteration still moves, or the grid's ends could account for the correlation, they have errors of their
+    whole size. They are then taken for 0, unless the ensemble is known to be ``clustered``.
+    """
     operator = reconstruction_of(ensemble, resolution)
     found = operator.fixed_point(ensemble)
     correlation, complexity, floor = operator.clustering(ensemble, found.point)
-    if found.residual > TOLERANCE or correlation < floor:
-        return Estimate(0.0, abs(correlation)), Estimate(0.0, abs(complexity))
-    return Estimate(correlation, _LEAST_ERROR), Estimate(complexity, 10 * TOLERANCE)
+    if found.residual <= TOLERANCE and correlation >= floor:
+        return Estimate(correlation, _LEAST_ERROR), Estimate(complexity, 10 * TOLERANCE)
+    if clustered:
+        return Estimate(correlation, abs(correlation)), Estimate(complexity, abs(complexity))
+    return Estimate(0.0, abs(correlation)), Estimate(0.0, abs(complexity))
 
 
 def _first_even(holds: Callable[[int], bool], guess: float) -> int:
@@ -220,7 +229,7 @@ def _phases(ensemble: Ensemble) -> Phases:
         }
     return Phases(
         k=k,
-        transition="continuous" if found.continuous else "jump",
+        transition=("continuous" if found.continuous else "jump") if ensemble.is_poisson else "unknown",
         status=status,
         ensemble=ensemble,
         **fields,
@@ -278,7 +287,7 @@ def phase_at(d: float | Ensemble | None = None, k: int | None = None, **choice: 
     if known and ensemble.alpha <= known.alpha_clustering - known.alpha_clustering_error:
         correlation = typical = Estimate(0.0, 0.0)
     else:
-        pairs = zip(_clustering(ensemble, COARSE), _clustering(ensemble, FINE), strict=True)
+        pairs = zip(*(_clustering(ensemble, own, clustered=known is not None) for own in (COARSE, FINE)), strict=True)
         correlation, typical = (
             Estimate(fine.value, _SLOW_TAILS * abs(fine.value - coarse.value) + fine.error) for coarse, fine in pairs
         )

@@ -35,13 +35,16 @@ class TermBounds:
         floors = self.core.entries["floor"][self.core.clauses]
         self.bounds = np.column_stack([floors * (1 - ROUNDING), np.ones(len(floors))])
         self._spaces = threading.local()
+        # Terms that follow each other then read much the same part of the core.
+        self._by_patch = np.argsort(self.core.entries["row"][self.core.clauses])
+        self._sums: list[float] | None = None
 
     def _log_bounds(self) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.maximum(np.log(self.bounds[: self.core.m]), [-self.residual.beta, -math.inf])
 
     def log_partition(self) -> tuple[float, float]:
-        low, high = (math.fsum(column) for column in self._log_bounds().T)
+        low, high = self._sums = self._sums or [math.fsum(column) for column in self._log_bounds().T.tolist()]
         lower = self.constant + low * (1 + ROUNDING) - self.slack
         upper = self.constant + high * (1 - ROUNDING) + self.slack
         if not self.residual.whole:
@@ -60,13 +63,13 @@ class TermBounds:
     def tighten(self, threshold: float, marginals: bool = False) -> int:
         """Unfold each term, or each marginal, down to this influence unless it is narrower. Return the work done."""
         low, high = self.bounds.T
-        wide = np.flatnonzero(high - low > threshold * high / 4)
-        wide = (wide[wide >= self.core.m] if marginals else wide[wide < self.core.m])[::-1]
+        wide = self._by_patch[(high - low > threshold * high / 4)[self._by_patch]]
+        wide = wide[wide >= self.core.m] if marginals else wide[wide < self.core.m]
         max_work = int(min(_MOST_WORK, 3000 + 100 / threshold))
         workers = self.budget.workers if len(wide) * max_work > _WORK_PER_CALL else 1
-        count = min(len(wide), workers * _BATCHES_PER_WORKER)
-        batches = (wide[first::count] for first in range(count))
-        return sum(thread_map(lambda batch: self._tighten_batch(batch.copy(), threshold, max_work), batches, workers))
+        batches = np.array_split(wide, max(1, min(len(wide), workers * _BATCHES_PER_WORKER)))
+        self._sums = None
+        return sum(thread_map(lambda batch: self._tighten_batch(batch, threshold, max_work), batches, workers))
 
     def _tighten_batch(self, clauses: np.ndarray, threshold: float, max_work: int) -> int:
         if not hasattr(self._spaces, "own"):

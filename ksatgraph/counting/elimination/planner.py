@@ -50,13 +50,14 @@ class PlanningEffort(NamedTuple):
     ``runs`` is how many times the tree will be run, which makes planning worth that much more, and ``keep`` says
     that there will be a backward pass. A component that annealing cannot bring under ``ceiling`` seconds is given up
     early. With a ``longest_round`` of annealing, in seconds, the result is a draft: it has a price, but is not yet
-    fitted to memory.
+    fitted to memory. ``patience`` bounds the rounds likewise, of a finished plan too.
     """
 
     runs: float = 1.0
     keep: bool = False
     ceiling: float = math.inf
     longest_round: float = math.inf
+    patience: float = math.inf
 
 
 def _greedy(network: Network, effort: PlanningEffort, budget: Budget) -> Schedule:
@@ -134,7 +135,7 @@ def _annealed(part: Heavy, effort: PlanningEffort, budget: Budget) -> Heavy:
         predicted = effort.runs * part.cost.seconds
         share = _EARLY_SHARE if part.sweeps < _SETTLED_SWEEPS else _LATE_SHARE
         hoped_gain = 2.0 ** (part.width * 16 / math.sqrt(part.sweeps))
-        if seconds > share * predicted or predicted > 2 * hoped_gain * effort.ceiling:
+        if seconds > min(share * predicted, effort.patience) or predicted > 2 * hoped_gain * effort.ceiling:
             break
         best = _one_round(part, part.sweeps, _HOT, 1 + (seconds > 0.02), budget)
         part = replace(best, sweeps=_GROWTH * part.sweeps)

@@ -16,9 +16,11 @@ from ksatgraph.counting.elimination.integers import primes_needed
 from ksatgraph.counting.elimination.network import Network
 from ksatgraph.counting.elimination.planner import PlanningEffort, make_schedule
 from ksatgraph.counting.elimination.replay import Replay
+from ksatgraph.counting.elimination.schedule import Schedule
 from ksatgraph.counting.elimination.tree import index_depths
 from ksatgraph.counting.engines.base import Priced, Reusable, allowed_seconds, ignore, rounded
 from ksatgraph.counting.engines.networks import build_network, with_weights
+from ksatgraph.counting.engines.pieces import tangled_piece
 
 # Each step forward has up to two backward, one for the gradient of each factor.
 _BACKWARD_RUNS = 3
@@ -36,7 +38,14 @@ class Elimination(Priced, Reusable):
     serves_backward = False
 
     def __init__(
-        self, residual: Residual, budget: Budget, *, exact: bool = False, keep: bool = False, times: float = 1
+        self,
+        residual: Residual,
+        budget: Budget,
+        *,
+        exact: bool = False,
+        keep: bool = False,
+        times: float = 1,
+        patience: float = math.inf,
     ) -> None:
         super().__init__(residual, budget)
         self._network = build_network(*residual.clauses, residual.beta)
@@ -44,8 +53,18 @@ class Elimination(Priced, Reusable):
         # The first moment is far too low for a formula of gates, whose clauses are many and not independent.
         self._primes = primes_needed(max(residual.expected_bits, residual.clauses.n / 2)) if exact else 0
         self._times = times
-        self._effort = PlanningEffort(times * ((_BACKWARD_RUNS if keep else 1) + self._primes), keep)
-        self.schedule = make_schedule(self._network, self._effort._replace(longest_round=0), budget)
+        self._effort = PlanningEffort(times * ((_BACKWARD_RUNS if keep else 1) + self._primes), keep, patience=patience)
+        self.schedule = self._hopeless_schedule() or self._greedy_schedule(self._network)
+
+    def _greedy_schedule(self, network: Network) -> Schedule:
+        return make_schedule(network, self._effort._replace(longest_round=0), self.budget)
+
+    def _hopeless_schedule(self) -> Schedule | None:
+        """A formula is as wide as any piece of it, and a large one's piece is given up many times sooner."""
+        if (piece := tangled_piece(self.residual.clauses)) is None:
+            return None
+        schedule = self._greedy_schedule(build_network(*piece, self.residual.beta))
+        return schedule if schedule.forest is None else None
 
     @property
     def network(self) -> Network:
