@@ -13,7 +13,7 @@ demo: $(VENV)/.installed
 	@echo "The figure is in docs/figures/verify.png"
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check

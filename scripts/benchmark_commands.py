@@ -1,4 +1,4 @@
-"""The time and peak memory of every command and of its Python call, at three sizes. About ten minutes.
+"""The time and peak memory of every command and of its Python call, at three sizes. About fifteen minutes.
 
     python scripts/benchmark_commands.py [NAME ...]
 
@@ -21,6 +21,7 @@ FORMULA = "generate -d 1.37 -n {0} --seed 77 -o f.cnf", "f = ks.read_dimacs('f.c
 # Exact counting is exponential, so its largest formula is ten times as long but has few cycles.
 COUNTABLE = "generate --clauses {1} -n {0} --seed 77 -o f.cnf", FORMULA[1]
 CLAUSES = {61: 28, 610: 275, 6100: 1400}
+HARD, HARD_SIZES = ("generate --alpha 4.17 --fixed-m -n {0} --seed 77 -o f.cnf", FORMULA[1]), (170, 21_100, 211_000)
 GRAPH = "sbm generate -a 6.3 -b 1.2 -n {0} --seed 77 -o g.edges", "g = ks.read_graph('g.edges')"
 STORED = "verify -n 9 --samples {0} --seed 77 --out run{0}", ""
 
@@ -29,14 +30,20 @@ CASES = [
     ("generate -d 2.9 -n {0} -o f.cnf", "ks.random_formula({0}, 2.9)", BIG, None),
     ("count f.cnf", "ks.count(f)", EXACT, COUNTABLE),
     ("count f.cnf --log --marginals", "ks.marginals(f)", EXACT, COUNTABLE),
+    ("count f.cnf --plan", "ks.plan(f)", (83, 830, 8300), FORMULA),
     ("sample f.cnf --samples 100", "ks.sample(f, 100)", EXACT, COUNTABLE),
     ("bracket f.cnf --tolerance 1e-4", "ks.bracket(f, tolerance=1e-4)", BIG, FORMULA),
     ("estimate f.cnf --seed 1", "ks.estimate(f, seed=1)", (317, 21_100, 211_000), FORMULA),
+    ("solve f.cnf --seed 1", "ks.solve(f, seed=1)", HARD_SIZES, HARD),
+    ("sp f.cnf --seed 1", "ks.survey_propagation(f, seed=1)", HARD_SIZES, HARD),
     ("bp f.cnf --marginals --json", "ks.belief_propagation(f)", BIG, FORMULA),
     ("pure f.cnf --heights --json", "ks.heights(ks.FactorGraph(f.arrays))", BIG, FORMULA),
     ("pulp f.cnf --literals=5,-9", "ks.pulp(f, [5, -9])", BIG, FORMULA),
     ("boundary f.cnf --root 4 --depth 1", "ks.extremal_boundary(f, 4, 1)", BIG, FORMULA),
     ("thresholds -k 2:{0}", "[ks.thresholds.__wrapped__(k) for k in range(2, {0} + 1)]", (3, 6, 60), None),
+    ("phases -k {0}", "ks.phases({0})", (3, 6, 12), None),
+    ("phases -k 5 -d 96:{0}:0.25", "[ks.phase_at(d / 4, 5) for d in range(384, 4 * {0} + 1)]", (96, 97, 106), None),
+    ("certify -k 4 -d {0}", "ks.decide_uniqueness({0}, 4)", (1, 4.1, 5.3), None),
     ("bethe -d 0.01:{0}e-2:0.01", "[ks.bethe_entropy(d / 100).regime for d in range(1, {0} + 1)]", (1, 90, 900), None),
     (
         "bethe -d 2.7 --method population --size {0}",
@@ -51,6 +58,7 @@ CASES = [
     ("fluctuations -n 70 --samples {0}", "ks.fluctuations(n=70, samples={0})", (20, 4000, 40_000), None),
     ("closures -d 2.3 -n {0} --samples 4", "ks.closures(d=2.3, n={0}, samples=4)", (300, 50_000, 500_000), None),
     ("pure-core -d 5.1 -n {0} --samples 4", "ks.pure_core(d=5.1, n={0}, samples=4)", BIG, None),
+    ("solvability -d 12.3 -n {0} --samples 4", "ks.solvability(d=12.3, n={0}, samples=4)", HARD_SIZES, None),
     ("local-limit -n 700 --samples {0}", "ks.local_limit(n=700, samples={0})", (5, 200, 2000), None),
     ("tree-gap --depth 5 --samples {0}", "ks.tree_gap(depth=5, samples={0})", (20, 4000, 40_000), None),
     ("report run{0}", "ks.report('run{0}')", (20, 20_000, 200_000), STORED),
@@ -68,9 +76,10 @@ CASES = [
 
 
 def time_call(load: str, call: str) -> tuple[float, float]:
+    """A result that the library would remember is timed at the first call."""
     code = f"""import ksatgraph as ks, time
 {load}
-for _ in range(2):
+for _ in range({1 if "phase" in call else 2}):
     start = time.perf_counter(); {call}; elapsed = time.perf_counter() - start
     if elapsed > 4: break
 print(elapsed)"""

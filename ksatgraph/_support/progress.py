@@ -34,5 +34,6 @@ def progress_bar(description: str, total: float | None, unit: str | None = None,
     if sys.stderr is not None and sys.stderr.isatty():
         style = _OPEN if total is None else None if unit else _SHARE
         return _Bar(unit=unit or "", bar_format=style, delay=1.0, smoothing=0.05, **common)
-    style, pause = _OPEN if total is None else _SHARE.replace("|{bar}|", ","), _SECONDS_BETWEEN_MESSAGES
+    style = _OPEN if total is None else _SHARE.replace("|{bar}|", ",")
+    pause = _SECONDS_BETWEEN_MESSAGES
     return _Bar(file=_Messages(), bar_format=style, delay=pause, mininterval=pause, position=0, **common)

@@ -27,7 +27,8 @@ class _Vector(types.Type):
 
     def __init__(self, element: Any, count: int) -> None:
         super().__init__(name=f"Vector({element}, {count})")
-        self.element, self.count = element, count
+        self.element = element
+        self.count = count
 
 
 @register_model(_Vector)
@@ -74,7 +75,8 @@ def _address(builder: Any, data: Any, position: Any, kind: Any) -> Any:
 
 
 def _splat(builder: Any, value: Any, count: int) -> Any:
-    empty, word = ir.Constant(ir.VectorType(value.type, count), None), ir.IntType(32)
+    empty = ir.Constant(ir.VectorType(value.type, count), None)
+    word = ir.IntType(32)
     first = builder.insert_element(empty, value, word(0))
     return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(word, count), None))
 
@@ -153,7 +155,8 @@ def _any_bit(builder: Any, vector: Any) -> Any:
 
 
 def _prefetch(builder: Any, data: Any, position: Any) -> Any:
-    address, word = builder.bitcast(builder.gep(data, [position]), cgutils.voidptr_t), ir.IntType(32)
+    address = builder.bitcast(builder.gep(data, [position]), cgutils.voidptr_t)
+    word = ir.IntType(32)
     signature = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
     builder.call(
         cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"),

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from ksatgraph._support.errors import whole
@@ -29,6 +30,15 @@ def worker_count(workers: int | None) -> int:
     if workers is not None:
         return whole("workers", workers, 1, MAX_WORKERS)
     return _cores()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Around many small matrix products. BLAS's threads gain little there, and on busy cores cost tenfold."""
+    import threadpoolctl
+
+    with threadpoolctl.threadpool_limits(1, "blas"):
+        yield
 
 
 @functools.cache

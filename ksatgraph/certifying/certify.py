@@ -89,6 +89,11 @@ class Decision:
     unique: bool | None
     note: str | None = None
 
+    @property
+    def success(self) -> bool:
+        """Whether it was decided."""
+        return self.unique is not None
+
 
 def _prove_unique(k: int, d: Fraction, pause: Pause) -> None:
     """A single degree has a chain of nodes. Each is checked as soon as it is found, until no claim is left."""

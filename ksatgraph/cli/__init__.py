@@ -55,7 +55,8 @@ def _show_messages() -> Callable[[], None]:
     seeds = logging.handlers.MemoryHandler(100)
     for name, own in (("ksatgraph", handler), ("ksatgraph.seed", seeds)):
         logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [own], False
+        logger.handlers = [own]
+        logger.propagate = False
         logger.setLevel(logging.INFO)
 
     def show_seeds() -> None:
@@ -95,7 +96,8 @@ def main(arguments: list[str] | None = None) -> None:
     # The kernels bring their own threads, and nothing here gains from those of BLAS.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _fill_closed_descriptors()
-    show_seeds, signals = _show_messages(), [int(signal.SIGINT)]
+    show_seeds = _show_messages()
+    signals = [int(signal.SIGINT)]
     try:
         with (
             _ending_like_ctrl_c(signals),

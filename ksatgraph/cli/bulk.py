@@ -16,7 +16,8 @@ _WIDEST_NUMBER = 11
 def _format(numbers: np.ndarray, before: np.ndarray, missing: np.ndarray) -> np.ndarray:
     """Filled from the end, as digits come last first. ``before`` has rows of bytes padded with 0, used in turn."""
     text = np.empty(len(numbers) * (_WIDEST_NUMBER + before.shape[1]), np.uint8)
-    position, turn = len(text), len(numbers) % len(before)
+    position = len(text)
+    turn = len(numbers) % len(before)
     for place in range(len(numbers) - 1, -1, -1):
         if numbers[place] == _MISSING:
             for letter in range(len(missing) - 1, -1, -1):

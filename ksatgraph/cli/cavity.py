@@ -80,7 +80,7 @@ def _crossing(found: "ks.Phases") -> list["ks.Ensemble"]:
     return [found.ensemble.at(d) for d in sorted({d if found.ensemble.is_poisson else 2 * int(d / 2) for d in degrees})]
 
 
-@options.command("phases -k 3,4\n  ksatgraph phases -k 4 --alpha 9.3:10:0.1")
+@options.command("phases -k 3,4\n  ksatgraph phases -k 4 --alpha 9.3:9.9:0.2")
 @options.together(options.model, options.deterministic, options.one_core, options.plot, options.as_json)
 def phases(plot: str | None, as_json: bool, **settings: Any) -> None:
     """Predicted thresholds: clustering, condensation, satisfiability; with a density, the complexities."""
@@ -157,7 +157,8 @@ def _gap_table(rows: list[dict[str, Any]]) -> str:
 @options.together(_method, options.population, options.plot, options.plot_alpha, options.as_json)
 def uniqueness(contraction: bool, plot: str | None, plot_alpha: bool, as_json: bool, **settings: Any) -> None:
     """The Gibbs uniqueness threshold, found numerically; with -d, the boundary gap."""
-    has_density, density = _has_density(settings), density_of(plot_alpha or settings["alpha"])
+    has_density = _has_density(settings)
+    density = density_of(plot_alpha or settings["alpha"])
     models = _models(settings, 2)
     if contraction and not all(beta is None and ensemble.is_papers for ensemble, beta in models):
         raise InputError("LL* and its contraction are defined for hard clauses in the paper's ensemble")

@@ -42,7 +42,8 @@ def certify(
     **limits: Any,
 ) -> None:
     """Prove where Gibbs uniqueness ends, or check such a proof."""
-    making, limits = {"--lower": lower, "--upper": upper, "--output": output}, given(**limits)
+    making = {"--lower": lower, "--upper": upper, "--output": output}
+    limits = given(**limits)
     if check is not None:
         refuse_unused("with --check", **making, **{"-k": k, "-d": d})
         result = ks.check_certificate(check, **limits)

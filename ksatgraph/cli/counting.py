@@ -82,7 +82,8 @@ def count(
     """Count the models of a DIMACS file exactly, with its weights and projection."""
     from gmpy2 import mpz
 
-    engine, marginals = given(**engine), marginals or plot is not None
+    engine = given(**engine)
+    marginals = marginals or plot is not None
     if nnf == "-" and as_json:
         raise InputError("with --json, the circuit needs a file")
     if plan:

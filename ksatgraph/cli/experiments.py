@@ -126,7 +126,7 @@ def fluctuations(**settings: Any) -> None:
     run_and_show(ks.fluctuations, **settings)
 
 
-@options.command("solvability --alpha 4,4.2,4.4 -n 1000 --samples 10")
+@options.command("solvability --alpha 3.8:4.8:0.2 -n 80 --samples 20")
 @options.together(options.model, _sizes, _fixed_m, options.solving_method)
 @click.option("--attempts", type=INTEGER, help="On each formula, each four times as hard as the last.  [default: 1]")
 @running

@@ -26,7 +26,8 @@ def _show_rows(fields: dict[str, Any], as_json: bool, columns: tuple[str, ...]) 
     loose = any(math.isnan(row["accuracy"]) for row in fields["rows"])
     if loose and not as_json:
         rows = [row | dict(zip(("at_least", "at_most"), row["accuracy_bounds"], strict=True)) for row in fields["rows"]]
-        fields, columns = {"rows": rows}, (*columns, "at_least", "at_most")
+        fields = {"rows": rows}
+        columns = (*columns, "at_least", "at_most")
     show(fields, as_json, columns=columns)
     if loose:
         note("so near the threshold the iteration does not settle, and only bounds on the accuracy are known")
@@ -47,7 +48,8 @@ def broadcast(
     degree: str, delta: list[float], survey: str | None, plot: str | None, as_json: bool, **settings: Any
 ) -> None:
     """Broadcasting on a tree: how well the root can be told from afar."""
-    settings, rows = options.seeded(settings), []
+    settings = options.seeded(settings)
+    rows = []
     for flip in delta:
         result = ks.broadcast(degree, flip, survey, **settings)
         names = (

@@ -24,7 +24,8 @@ class Numbers(click.ParamType):
     """One number, a list ``50,100,200``, or a range ``0.5:3:0.25`` with its end; ``1e6`` is a whole number too."""
 
     def __init__(self, whole: bool, sweep: bool = True) -> None:
-        self.whole, self.sweep = whole, sweep
+        self.whole = whole
+        self.sweep = sweep
         self.name = ("integer" if whole else "number") + "s" * sweep
 
     def _expand(self, text: str) -> list[Decimal]:

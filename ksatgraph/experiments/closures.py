@@ -51,7 +51,8 @@ def _failures(point: Point, typical_size: float) -> list[Rare]:
     """By the share of literals that end in a contradiction: a few by short cycles, or many in a core."""
     if "n" not in point:
         return []
-    k, literals = ensemble_at(point).widths[0][0], 2 * point["n"]
+    k = ensemble_at(point).widths[0][0]
+    literals = 2 * point["n"]
     # A closure must come back to one clause k - 1 times. The factor is three to ten times what simulation shows.
     cycles = literals * (typical_size * point["d"] / literals) ** (k - 1) / (4 if k == 2 else 50)
     return [Rare(2 * point.get("literals", 1) / literals, min(1.0, cycles)), core_flip(point)]
@@ -60,8 +61,10 @@ def _failures(point: Point, typical_size: float) -> list[Rare]:
 def _summarise(point: Point, columns: Columns) -> Row:
     law = height_law(ensemble_at(point), heights=HEIGHTS)[1:]
     law[point.get("depth", HEIGHTS) :] = 0
-    literals, typical = 2 * point.get("n", 1), float(np.median(columns["size"]))
-    failures, few = _failures(point, typical), Rare(min(1.0, (2 + 2 * typical) / literals))
+    literals = 2 * point.get("n", 1)
+    typical = float(np.median(columns["size"]))
+    failures = _failures(point, typical)
+    few = Rare(min(1.0, (2 + 2 * typical) / literals))
     row: Row = {}
     for name, power in (("size", 1), ("size_moment", 1.5), ("contradictions", 0)):
         failed = (Rare(event.size * literals**power, event.chance) for event in failures)

@@ -58,7 +58,8 @@ def _companions(point: Point) -> int:
 
 
 def measure_controls(formula: FactorGraph, point: Point, rng: np.random.Generator) -> dict[str, float]:
-    model, count = model_at(point), _companions(point)
+    model = model_at(point)
+    count = _companions(point)
     own = ADDED | _statistics(formula, model)._asdict()
     if not count:
         return own
@@ -83,6 +84,7 @@ def bp_control(columns: Columns) -> np.ndarray:
 
 def bp_variance_control(columns: Columns) -> np.ndarray:
     """Each sample's share of the variance of BP's value between the samples, less the variance among all formulas."""
-    count, companions = len(columns["bp"]), columns["companions"]
+    count = len(columns["bp"])
+    companions = columns["companions"]
     squares = (columns["bp"] - columns["bp"].mean()) ** 2 * count / (count - 1)
     return (squares - columns["companion_variance"]) * companions / (1 + companions)

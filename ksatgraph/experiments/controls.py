@@ -29,7 +29,9 @@ def _mean_of(shares: tuple[tuple[int, float], ...], values: np.ndarray) -> float
 
 
 def _of_degrees(model: Model, formula: FactorGraph) -> tuple[float, float]:
-    ensemble, costs, (total, squares) = model.ensemble, _costs(model), formula.graph["first_draw"]
+    ensemble = model.ensemble
+    costs = _costs(model)
+    (total, squares) = formula.graph["first_draw"]
     chances = ensemble.literal_degrees.probabilities()
     variance = float(chances @ (np.arange(len(chances)) - ensemble.d / 2) ** 2)
     pull = _mean_of(ensemble.edge_shares, _relative(np.expm1(costs)))
@@ -40,13 +42,15 @@ def _of_degrees(model: Model, formula: FactorGraph) -> tuple[float, float]:
 
 def statistics_of(model: Model, formula: FactorGraph) -> tuple[float, float]:
     """``clauses`` and ``imbalance``."""
-    ensemble, (n, starts, literals) = model.ensemble, formula.arrays
+    ensemble = model.ensemble
+    (n, starts, literals) = formula.arrays
     if ensemble.is_papers:
         bias = np.bincount(np.abs(literals), np.sign(literals))
         return formula.m, float(bias @ bias) - len(literals)
     if not ensemble.is_poisson:
         return _of_degrees(model, formula)
-    widths, costs = np.diff(starts), _costs(model)
+    widths = np.diff(starts)
+    costs = _costs(model)
     kinds = np.searchsorted([k for k, _ in ensemble.widths], widths)
     pulls = _relative(np.expm1(costs))[kinds]
     bias = np.bincount(np.abs(literals), np.sign(literals) * np.repeat(pulls, widths))

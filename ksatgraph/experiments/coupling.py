@@ -90,8 +90,11 @@ def _is_counted(base: FactorGraph, point: Point) -> bool:
 
 def _side(point: Point, base: FactorGraph, found: Ratios, row: int, extensions: list[Extension], pursued: int) -> Row:
     """Averages over the extensions of one kind, and the first by itself."""
-    side, beta, new = SIDES[row], point.get("beta", math.inf), [extension[row] for extension in extensions]
-    floor, halves = 0.0 if beta == math.inf else -math.inf, np.full(base.n, 0.5)
+    side = SIDES[row]
+    beta = point.get("beta", math.inf)
+    new = [extension[row] for extension in extensions]
+    floor = 0.0 if beta == math.inf else -math.inf
+    halves = np.full(base.n, 0.5)
     products = found.log_z + np.array([_approximation(side, own, found.marginals, beta) for own in new])
     ratios, rough, products = np.maximum([found.extended[row], found.rough[row], products], floor) - max(
         found.log_z, floor
@@ -116,7 +119,8 @@ def _side(point: Point, base: FactorGraph, found: Ratios, row: int, extensions: 
 
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
     """One base formula, which is the independent unit. If its chains do not converge, its numbers mean nothing."""
-    base, beta = draw(point, rng), point.get("beta", math.inf)
+    base = draw(point, rng)
+    beta = point.get("beta", math.inf)
     extensions = [draw_extension(base.n, point["d"], point["k"], rng) for _ in range(point["extensions"])]
     found: Ratios | None
     if counted := _is_counted(base, point):
@@ -161,7 +165,8 @@ def _terms(point: Point, columns: Columns) -> Row:
     drifts = [float(columns[f"{side}_drift"].mean()) for side in SIDES]
     # A rare event strikes one extension, or with a base formula that is prone to it, a good share of them. That is a
     # matter of a few variables, which an extension meets the less often the larger n is.
-    share, refuted = max(1 / point["extensions"], _PRONE_SHARE * min(1, 100 / point["n"])), contradiction(point)
+    share = max(1 / point["extensions"], _PRONE_SHARE * min(1, 100 / point["n"]))
+    refuted = contradiction(point)
     kill, overlap = Rare(share * refuted.size, refuted.chance / share), Rare(share * 2 * clause_cost(point))
     large = Rare(share * refuted.size**1.5, kill.chance)
     row: Row = {}
@@ -178,10 +183,12 @@ def _terms(point: Point, columns: Columns) -> Row:
 
 def _limits(point: Point) -> Row:
     beta = point.get("beta")
-    grid, population = bethe_limit(ensemble_at(point), beta), population_limit(point["d"], point["k"], beta)
+    grid = bethe_limit(ensemble_at(point), beta)
+    population = population_limit(point["d"], point["k"], beta)
     row: Row = {"bethe": grid.value, "regime": grid.regime, "tail_points": TAIL_POINTS}
     for side in SIDES:
-        term, edges = population.terms[side], edges_of(point, side)
+        term = population.terms[side]
+        edges = edges_of(point, side)
         row |= {f"{side}_limit": getattr(grid, f"{side}_term"), f"{side}_edges": edges.tolist()}
         row |= {f"{side}_population": term.value, f"{side}_population_error": term.error}
         row |= {f"{side}_population_law": shares_of(population.log_ratios[side], edges).tolist()}

@@ -19,7 +19,7 @@ from ksatgraph._support.tables import Row
 from ksatgraph.experiments.experiment import LIMITED, Columns, Experiment, Point, Report, same_numbers, sweep
 from ksatgraph.experiments.formulas import Densities, EnsembleRunOptions, Numbers, draw, family_of
 from ksatgraph.experiments.runner import run
-from ksatgraph.formula.ensemble import SETTINGS, Choice, values_of
+from ksatgraph.formula.ensemble import SETTINGS, Choice, swept_values
 from ksatgraph.formula.factor_graph import FactorGraph
 
 NAME = "custom"
@@ -107,7 +107,8 @@ def _error_name(name: str, values: np.ndarray) -> str:
 
 def _summarise(point: Point, columns: Columns) -> Row:
     row: Row = {}
-    limited, errors = int(columns[LIMITED].sum()), list[float]()
+    limited = int(columns[LIMITED].sum())
+    errors = list[float]()
     notes = [f"{limited:,} samples hit a limit and are in no mean, which may bias it"] * bool(limited)
     missing = columns[LIMITED] > 0
     for name, values in _arrays({name: own for name, own in columns.items() if name != LIMITED}).items():
@@ -157,7 +158,7 @@ def _checked(parameters: Mapping[str, Numbers], takers: list[_Call], taken: tupl
             raise InputError(f"{name!r} cannot name a parameter: it is no identifier, or the runner uses it")
         if not any(taker.takes(name) for taker in takers):
             raise InputError(f"{name} has no effect, since neither the function nor a generator has such a parameter")
-        values = [(value, real(name, value, -math.inf)) for value in values_of(given)]
+        values = [(value, real(name, value, -math.inf)) for value in swept_values(given)]
         checked[name] = [int(value) if isinstance(value, int | np.integer) else number for value, number in values]
     return checked
 
@@ -210,6 +211,8 @@ def run_experiment(
             refuse_unused("on trees", fixed_m=fixed_m)
         family = family_of(d, k, options, None)
         own = _checked(parameters or {}, [_Call(function)], ("k", "d", "n", "depth", "ensemble"))
-        points, settings, rest = family.points(n, depth, **own), settings | family.settings, family.run_options
+        points = family.points(n, depth, **own)
+        settings = settings | family.settings
+        rest = family.run_options
     settings |= {"parameters": list(own)} if own or generator else {}
     return run(custom_experiment(function, generator), points, settings, 1000, **rest)

@@ -105,7 +105,8 @@ def _bracketed(formula: FactorGraph, point: Point, beta: float) -> _Interval:
 
 def _estimated(residual: Residual, point: Point, seed: int) -> _Interval:
     tolerance = point["tolerance"] if point["method"] == "estimate" else max(point["tolerance"], estimate.TOLERANCE)
-    annealing, n = Annealing(residual, Budget(workers=1), seed, fewest_blocks=1), len(residual.values)
+    annealing = Annealing(residual, Budget(workers=1), seed, fewest_blocks=1)
+    n = len(residual.values)
     reached = annealing.run(tolerance * n, MOST_SWEEPS) == "tolerance"
     if annealing.refuted:
         return _Interval(-math.inf, -math.inf, estimated=True)
@@ -116,7 +117,8 @@ def _estimated(residual: Residual, point: Point, seed: int) -> _Interval:
 
 
 def _interval(formula: FactorGraph, point: Point, rng: np.random.Generator) -> _Interval:
-    method, beta = point["method"], point.get("beta", math.inf)
+    method = point["method"]
+    beta = point.get("beta", math.inf)
     if method not in ("auto", "elimination", *_INEXACT):
         log_z = log_partition(formula, method=method, workers=1)
         return _Interval(log_z, log_z)
@@ -142,7 +144,8 @@ def measure_entropy(point: Point, rng: np.random.Generator) -> dict[str, float]:
 
 def same_formula(stored: Row, again: Row) -> bool:
     """Another installation may count a formula that this one did not, so the intervals need only meet."""
-    lower, upper = max(stored["lower"], again["lower"]), min(stored["upper"], again["upper"])
+    lower = max(stored["lower"], again["lower"])
+    upper = min(stored["upper"], again["upper"])
     estimates = [one for one in (stored, again) if one["estimated"] and one["lower"] > -math.inf]
     slack = _AGREEING_ERRORS * sum(one["noise"] + (one["upper"] - one["lower"]) / 2 for one in estimates)
     meet = lower <= upper + slack or math.isclose(lower, upper, rel_tol=1e-9, abs_tol=1e-9)
@@ -160,7 +163,8 @@ class Entropies(NamedTuple):
 def entropy_samples(point: Point, columns: Columns) -> Entropies:
     floor = -math.inf if "beta" in point else 0.0
     lower, upper = np.maximum(columns["lower"], floor), np.maximum(columns["upper"], floor)
-    satisfiable, undecided = columns["upper"] > -math.inf, _undecided(columns)
+    satisfiable = columns["upper"] > -math.inf
+    undecided = _undecided(columns)
     if undecided.any():
         # If such a formula has no model, a mean over the satisfiable ones is as if it had their average.
         upper[undecided] = np.maximum(upper[undecided], upper[satisfiable].mean())

@@ -13,7 +13,7 @@ from ksatgraph._support.errors import InputError, whole
 from ksatgraph._support.estimates import Rare, sample_mean
 from ksatgraph._support.seeds import generator
 from ksatgraph._support.tables import Row, format_table
-from ksatgraph.formula.ensemble import SETTINGS, values_of
+from ksatgraph.formula.ensemble import SETTINGS, swept_values
 
 Point = dict[str, Any]
 """One combination of the swept parameters, together with the options that are the same for all."""
@@ -73,7 +73,8 @@ class SampleTable(dict[Any, Any]):
     """
 
     def __init__(self, points: list[Point], measured: list[Columns]) -> None:
-        self._measured, counts = measured, [len(next(iter(own.values()))) for own in measured]
+        self._measured = measured
+        counts = [len(next(iter(own.values()))) for own in measured]
         if measured:
             self |= {name: np.repeat([point[name] for point in points], counts) for name in points[0]}
             self["sample"] = np.concatenate(list(map(np.arange, counts)))
@@ -146,7 +147,7 @@ def sample_stream(seed: int, point: Point, index: int) -> np.random.Generator:
 
 def sweep(**values: Any) -> list[Point]:
     """Every combination of some parameters, each one value or several. Those that are None are left out."""
-    lists = {name: values_of(value) for name, value in values.items() if value is not None}
+    lists = {name: swept_values(value) for name, value in values.items() if value is not None}
     if not whole("the number of combinations", math.prod(map(len, lists.values())), 0, MAX_POINTS):
         raise InputError("a swept parameter has no values")
     return [dict(zip(lists, combination, strict=True)) for combination in itertools.product(*lists.values())]

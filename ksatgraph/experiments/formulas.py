@@ -61,7 +61,9 @@ class Family(NamedTuple):
     def countable_sizes(self, count: int, largest: int = _DEMO_SIZE) -> list[int]:
         """Doubling sizes, up to one whose giant component has about as many cycles as at k = 3, d = 1.3, n = 400."""
         for ensemble in self.ensembles:
-            width, degree, giant = ensemble.k, ensemble.d, 1.0
+            width = ensemble.k
+            degree = ensemble.d
+            giant = 1.0
             for _ in range(200):
                 giant = -math.expm1(-degree * (1 - (1 - giant) ** (width - 1)))
             excess = degree / width * (width - 1) * (1 - (1 - giant) ** width) - giant
@@ -94,7 +96,8 @@ def ensemble_at(point: Point) -> Ensemble:
 
 
 def draw(point: Point, rng: np.random.Generator) -> FactorGraph:
-    ensemble, fixed_m = ensemble_at(point), point.get("fixed_m", False)
+    ensemble = ensemble_at(point)
+    fixed_m = point.get("fixed_m", False)
     if "n" not in point:
         return galton_watson_tree(point["depth"], ensemble, seed=rng)
     if point.get("base"):
@@ -126,7 +129,8 @@ def sampled_formula(
     elif not base:
         refuse_unused("on a formula that is no base formula", depth=depth)
     family = Family([ensemble_of(d, k, **choice)], {})
-    point, options = family.points(n, depth)[0] | family.settings, {"fixed_m": fixed_m, "base": base}
+    point = family.points(n, depth)[0] | family.settings
+    options = {"fixed_m": fixed_m, "base": base}
     formula = draw(point | options, sample_stream(whole("seed", seed), point, whole("sample", sample)))
     formula.graph |= point | {"seed": seed, "sample": sample} | {name: True for name in options if options[name]}
     return formula

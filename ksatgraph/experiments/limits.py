@@ -40,7 +40,8 @@ class PopulationLimit(NamedTuple):
 @functools.lru_cache(maxsize=64)
 def population_limit(d: float, k: int, beta: float | None) -> PopulationLimit:
     """By population dynamics, with a fixed seed."""
-    found, operator = bethe_entropy(d, k, beta=beta, method="population", seed=0, workers=1), BPOperator(d, k, beta)
+    found = bethe_entropy(d, k, beta=beta, method="population", seed=0, workers=1)
+    operator = BPOperator(d, k, beta)
     rng = np.random.default_rng(0)
     clause, variable = operator.log_ratios(operator(np.full(_MEMBERS, 0.5), steps=found.iterations, seed=rng), seed=rng)
     return PopulationLimit(

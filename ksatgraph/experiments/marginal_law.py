@@ -40,7 +40,8 @@ def _of_pairs(formula: FactorGraph, exact: np.ndarray) -> float:
 
 def _of_sets(formula: FactorGraph, exact: np.ndarray, size: int) -> float:
     """Averaged over some disjoint sets of variables."""
-    prepared, sums = prepare(formula, workers=1), []
+    prepared = prepare(formula, workers=1)
+    sums = []
     for first in range(0, size * min(formula.n // size, max(1, _QUESTIONS >> size)), size):
         independent = functools.reduce(np.multiply.outer, [np.array([1 - p, p]) for p in exact[first : first + size]])
         sums.append(np.abs(prepared.joint_marginals(range(first + 1, first + size + 1)) - independent).sum())

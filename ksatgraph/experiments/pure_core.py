@@ -22,7 +22,7 @@ from ksatgraph.experiments.formulas import (
 )
 from ksatgraph.experiments.rare import core_flip
 from ksatgraph.experiments.runner import run
-from ksatgraph.formula.ensemble import values_of
+from ksatgraph.formula.ensemble import swept_values
 
 
 def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
@@ -37,7 +37,9 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
-    k, n, flip = point["k"], point["n"], core_flip(point)
+    k = point["k"]
+    n = point["n"]
+    flip = core_flip(point)
     variables, clauses = pure_literal_core(ensemble_at(point))
     # The smallest core is two clauses that hold the same variables with opposite signs.
     row = mean_of(columns, "variables", flip, Rare(2 * k / n))
@@ -75,7 +77,7 @@ def pure_core(
     crosses the paper's d_pure."""
 
     def crossing(_: object) -> list[float]:
-        width = values_of(3 if k is None else k)[0]
+        width = swept_values(3 if k is None else k)[0]
         return list((thresholds(width).d_pure * np.linspace(0.88, 1.2, 17)).round(2).tolist())
 
     family = family_of(d, k, options, crossing)

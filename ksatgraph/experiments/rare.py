@@ -42,8 +42,11 @@ def contradiction(point: Point) -> Rare:
     variables and occurs ``alpha^4 / 16 n`` times; longer ones multiply that by about ``(1 - alpha)^-3``. With wider
     clauses it takes a formula that is small or near the threshold.
     """
-    ensemble, n, left = ensemble_at(point), point["n"], max(1e-9, room(point))
-    log_z, pairs = max(1.0, n * first_moment(ensemble)), dict(ensemble.edge_shares).get(2, 0) * ensemble.d / 2
+    ensemble = ensemble_at(point)
+    n = point["n"]
+    left = max(1e-9, room(point))
+    log_z = max(1.0, n * first_moment(ensemble))
+    pairs = dict(ensemble.edge_shares).get(2, 0) * ensemble.d / 2
     chance = pairs**4 / (8 * n * left**3) + math.exp(-2 * log_z * left) * (ensemble.widest > 2)
     return Rare(point.get("beta", log_z), min(1.0, chance) * (not ensemble.planted))
 
@@ -53,7 +56,10 @@ def core_flip(point: Point) -> Rare:
 
     A formula's own threshold scatters by some ``sqrt(k d / n)``; for k = 2 the window is of order ``n^(-1/3)``.
     """
-    ensemble, k, d, n = ensemble_at(point), point["k"], point["d"], point["n"]
+    ensemble = ensemble_at(point)
+    k = point["k"]
+    d = point["d"]
+    n = point["n"]
     if not ensemble.is_poisson:
         return Rare(_UNKNOWN_CORE, min(1.0, _SMALL_FORMULA / n))
     if not ensemble.is_papers:

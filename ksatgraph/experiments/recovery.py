@@ -31,7 +31,8 @@ def _optimum(a: float, b: float, survey: str | None) -> float:
 
 
 def _summarise(point: Point, columns: Columns) -> Row:
-    n, signal = point["n"], block_operator(point["a"], point["b"]).growth
+    n = point["n"]
+    signal = block_operator(point["a"], point["b"]).growth
     # Within some n^(-1/3) of the threshold, one graph shows its groups and the next does not.
     critical = Rare(n**-0.25, float(abs(signal - 1) < 6 * n ** (-1 / 3)))
     accuracy = mean_of(columns, "accuracy", Rare(n**-0.5), critical)

@@ -86,7 +86,8 @@ class _Collector:
             for future in ended:
                 job = flying.pop(future)
                 try:
-                    batch, losses = future.result(), 0
+                    batch = future.result()
+                    losses = 0
                 except workers.lost as error:
                     again.append(job)
                     if (losses := losses + 1) > _MAX_LOSSES * workers.slots():
@@ -100,7 +101,8 @@ class _Collector:
 
     def recheck(self, folder: FilePath) -> None:
         """Measure some stored samples again, which catches any cause of a change: code, data or a random stream."""
-        most, columns = max(_FEWEST_RECHECKED, _RECHECKED // len(self.stores)), self.description.columns
+        most = max(_FEWEST_RECHECKED, _RECHECKED // len(self.stores))
+        columns = self.description.columns
         jobs = ((position, own) for position, store in enumerate(self.stores) if (own := store.telling(most)))
         for (position, indices), batch in self._measured(lambda: next(jobs, None)):
             for index, values in zip(indices, batch.values.tolist(), strict=False):
@@ -139,7 +141,8 @@ class _Collector:
             description.columns = names
         if set(names) != set(description.columns):
             raise InputError(f"every sample must have the same measurements, but {names} follows {description.columns}")
-        done, values = np.array(indices[: len(values)]), values[:, list(map(names.index, description.columns))]
+        done = np.array(indices[: len(values)])
+        values = values[:, list(map(names.index, description.columns))]
         if self.store:
             if versions not in (description.versions, *description.other_versions):
                 description.other_versions.append(versions)
@@ -147,7 +150,8 @@ class _Collector:
             self.store.append(description, description.points[position], done, values)
         self.stores[position].add(done, values)
         self.rates[position] = len(done) / max(seconds, 1e-6)
-        waiting, self.unnamed = self.unnamed, []
+        waiting = self.unnamed
+        self.unnamed = []
         for earlier in waiting:
             self._accept(*earlier)
         return len(done)
@@ -163,7 +167,8 @@ class _Collector:
             if not (waiting := [position for position, own in enumerate(gaps) if own]):
                 return None
             position = min(waiting, key=lambda own: gaps[own][0].start / goals[own])
-            gap, full = gaps[position].popleft(), self.rates[position] * BATCH_SECONDS
+            gap = gaps[position].popleft()
+            full = self.rates[position] * BATCH_SECONDS
             size = max(1, int(min(full, max(len(gap) / self.workers.slots(), full / 20))))
             gaps[position].extendleft([gap[size:]] * (len(gap) > size))
             return position, gap[:size]
@@ -174,7 +179,8 @@ class _Collector:
             bar.update(done)
         if self.unnamed:
             # No sample has named the measurements. Nothing is stored, so that a run with higher limits still may.
-            self.store, self.description.columns = None, [LIMITED]
+            self.store = None
+            self.description.columns = [LIMITED]
             self._accept(*self.unnamed.pop())
 
     def next_goals(self, target: float, most: int) -> list[int]:

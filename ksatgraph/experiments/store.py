@@ -99,7 +99,8 @@ def _rows(path: Path, header: list[str]) -> Iterator[tuple[int, list[float]]]:
                 separator = max(",;\t|", key=line.count)
                 names = [name.strip(' "\n').lower() for name in line.split(separator)]
                 if all(name.lower() in names for name in header):
-                    order, width = [names.index(name.lower()) for name in header], len(names)
+                    order = [names.index(name.lower()) for name in header]
+                    width = len(names)
             elif line.strip(' \n"' + separator):
                 try:
                     cells = next(csv.reader([line], delimiter=separator)) if '"' in line else line.split(separator)
@@ -119,7 +120,8 @@ def _rows(path: Path, header: list[str]) -> Iterator[tuple[int, list[float]]]:
 
 
 def read_samples(folder: Path, description: Description) -> list[PointSamples]:
-    path, parameters = folder / _SAMPLES, len(description.points[0])
+    path = folder / _SAMPLES
+    parameters = len(description.points[0])
     positions = {tuple(map(float, point.values())): position for position, point in enumerate(description.points)}
     numbers = [array("d") for _ in description.points]
     for line, row in _rows(path, description.header) if path.exists() else ():
@@ -159,18 +161,22 @@ class Store:
         """
         if self.existing is None:
             return [PointSamples() for _ in wanted.points]
-        ours, theirs = json.loads(to_json(asdict(wanted))), asdict(self.existing)
+        ours = json.loads(to_json(asdict(wanted)))
+        theirs = asdict(self.existing)
         for key in ("experiment", "points", "options", "seed"):
             if ours[key] != theirs[key]:
                 raise InputError(f"{self.folder}: holds another run, with {key} {theirs[key]}; choose another --out")
         wanted.columns = self.existing.columns
-        wanted.versions, wanted.other_versions = self.existing.versions, self.existing.other_versions
-        stores, path = read_samples(self.folder, wanted), self.folder / _SAMPLES
+        wanted.versions = self.existing.versions
+        wanted.other_versions = self.existing.other_versions
+        stores = read_samples(self.folder, wanted)
+        path = self.folder / _SAMPLES
         if not any(store.present.any() for store in stores):
             path.unlink(missing_ok=True)
             wanted.columns = []
             return stores
-        lacking, old_header = {name: added[name] for name in added if name not in wanted.columns}, wanted.header
+        lacking = {name: added[name] for name in added if name not in wanted.columns}
+        old_header = wanted.header
         wanted.columns = [*wanted.columns, *lacking]
         with open(path, "rb+") as file:
             # A run that was killed between its two files has the new header and the old description.
@@ -203,7 +209,8 @@ class Store:
             file.write(to_json({"format": FORMAT} | asdict(description), indent=1).encode())
 
     def append(self, description: Description, point: Point, indices: np.ndarray, values: np.ndarray) -> None:
-        path, prefix = self.folder / _SAMPLES, "".join(f"{_text(value)}," for value in point.values())
+        path = self.folder / _SAMPLES
+        prefix = "".join(f"{_text(value)}," for value in point.values())
         if not path.exists():
             self.describe(description)
             with writing(path) as header:

@@ -11,7 +11,8 @@ from ksatgraph.formula.ensemble import SETTINGS
 
 def summary(experiment: Experiment, description: Description, position: int, store: PointSamples, count: int) -> Row:
     """The row of one point's first ``count`` samples."""
-    point, columns = description.points[position], store.columns(description.columns, count)
+    point = description.points[position]
+    columns = store.columns(description.columns, count)
     columns |= {name: np.full(count, value) for name, value in experiment.added.items() if name not in columns}
     settings = {name: description.options[name] for name in SETTINGS if name in description.options}
     row = point | {"samples": count} | settings | experiment.summarise(point | description.options, columns)

@@ -34,7 +34,8 @@ def _measure(point: Point, rng: np.random.Generator) -> dict[str, float]:
 def _summarise(point: Point, columns: Columns) -> Row:
     """By symmetry, plus less free has the same mean as free less minus; their average has less variance."""
     gaps = (columns["plus"] - columns["minus"]) / 2
-    gap, limit = sample_mean(gaps, Rare(gaps.max())), boundary_gap(ensemble_at(point), depth=point["depth"])
+    gap = sample_mean(gaps, Rare(gaps.max()))
+    limit = boundary_gap(ensemble_at(point), depth=point["depth"])
     row = {"gap": gap.value, "error": gap.error + _ROUNDING, "limit": float(limit.gap[-1])}
     if (reached := np.count_nonzero(gaps)) < _FEWEST_REACHED and point["d"] and len(gaps) > 1:
         note = f"an error needs {_FEWEST_REACHED} trees whose root feels the boundary, and there are {reached}"

@@ -71,15 +71,18 @@ def _bp_pays(point: Point, columns: Columns, own: Entropies, mean_clauses: float
 
 def _means(point: Point, own: Entropies, mean_clauses: float, given: _Controls) -> tuple[Estimate, Estimate]:
     """Of log Z over all formulas and over the satisfiable ones, with errors of sampling alone."""
-    (table, explained), cost = given, clause_cost(point)
-    overlap, refuted = Rare(cost), contradiction(point)
+    (table, explained) = given
+    cost = clause_cost(point)
+    overlap = Rare(cost)
+    refuted = contradiction(point)
     whole = controlled_mean(own.middles - explained, table, overlap, refuted)
     if "beta" in point:
         return whole, whole
     if np.count_nonzero(own.satisfiable) < 2:
         return whole, Estimate(math.nan, math.nan)
     # The controls have mean 0 over all formulas only, so the unsatisfiable ones, which have more clauses, keep theirs.
-    plain, share = own.middles[own.satisfiable].mean(), own.satisfiable.mean()
+    plain = own.middles[own.satisfiable].mean()
+    share = own.satisfiable.mean()
     influence = own.satisfiable * (own.middles - plain) / share - explained
     crowded = Rare(2 * cost * math.sqrt(mean_clauses) * (not point["fixed_m"]), refuted.chance)
     shift = controlled_mean(influence, table, Rare((cost + (1 - share) * math.log(2)) / share), crowded)
@@ -92,12 +95,14 @@ def _summarise(point: Point, columns: Columns) -> Row:
     k, d, n = point["k"], point["d"], point["n"]
     # Rounding m moves the density by more than the errors here, so compare at the density that was sampled.
     sampled = ensemble_at(point).at(k * rounded_clauses(n, d, k) / n if point["fixed_m"] else d)
-    own, limit = entropy_samples(point, columns), bethe_limit(sampled, point.get("beta"))
+    own = entropy_samples(point, columns)
+    limit = bethe_limit(sampled, point.get("beta"))
     mean_clauses = controls.mean_clauses(model_at(point), n, point["fixed_m"])
     with_bp = _bp_pays(point, columns, own, mean_clauses)
     means = _means(point, own, mean_clauses, _controls(point, columns, mean_clauses, with_bp))
     whole, satisfiable = (Estimate(mean.value / n, mean.error / n) for mean in means)
-    half_width, counts = float(own.half_widths.mean()) / n, outcomes(point, columns)
+    half_width = float(own.half_widths.mean()) / n
+    counts = outcomes(point, columns)
     unfinished_width = float(np.mean(own.half_widths * (columns["finished"] == 0))) / n
     note = None
     if unfinished_width > np.nanmax(
@@ -133,7 +138,8 @@ def _summarise(point: Point, columns: Columns) -> Row:
 
 def _fit(rows: list[Row]) -> Row:
     """B + c/n through one model's means over satisfiable formulas."""
-    limit, freedom = bethe_limit(ensemble_at(rows[0]), rows[0].get("beta")), len(rows) - 2
+    limit = bethe_limit(ensemble_at(rows[0]), rows[0].get("beta"))
+    freedom = len(rows) - 2
     points = [
         Estimate(row["satisfiable_mean"] + np.nan_to_num(limit.value - row["bethe"]), row["satisfiable_mean_error"])
         for row in rows

@@ -39,7 +39,8 @@ class Batch(NamedTuple):
 
 def run_batch(measure: Callable[..., dict[str, float]], point: Point, seed: int, indices: Sequence[int]) -> Batch:
     """Measure samples in order, and hand the rest back once the batch has taken twice its time."""
-    names, start = [LIMITED], time.perf_counter()
+    names = [LIMITED]
+    start = time.perf_counter()
     samples: list[dict[str, float]] = []
     for index in indices:
         try:
@@ -113,7 +114,9 @@ class _Processes(Workers):
     lost = (BrokenExecutor,)
 
     def __init__(self, count: int, speaks: bool = True) -> None:
-        self.count, self.speaks, self.executor = count, speaks, None
+        self.count = count
+        self.speaks = speaks
+        self.executor = None
 
     def slots(self) -> int:
         return 2 * self.count
@@ -148,7 +151,8 @@ class _HereThenProcesses(Workers):
     lost = _Processes.lost
 
     def __init__(self, budget: Budget) -> None:
-        self.budget, self.processes = budget, _Processes(budget.workers, speaks=False)
+        self.budget = budget
+        self.processes = _Processes(budget.workers, speaks=False)
         self.began = working_clock()
         self.here: Future[Batch] | None = None
         self.greeting: Future[Any] | None = None
@@ -181,13 +185,17 @@ class _Cluster(Workers):
     def __init__(self, client: Any, most: int | None) -> None:
         from distributed import KilledWorker
 
-        self.hopeless, self.most = (KilledWorker,), most
-        self.client, self.executor = client, client.get_executor(pure=False)
-        self.threads, self.counted = 0, -math.inf
+        self.hopeless = (KilledWorker,)
+        self.most = most
+        self.client = client
+        self.executor = client.get_executor(pure=False)
+        self.threads = 0
+        self.counted = -math.inf
 
     def slots(self) -> int:
         if time.monotonic() > self.counted + 2:
-            self.threads, self.counted = sum(self.client.nthreads().values()), time.monotonic()
+            self.threads = sum(self.client.nthreads().values())
+            self.counted = time.monotonic()
         return self.most if self.most and self.most < self.threads else 2 * max(1, self.threads)
 
     def submit(self, *arguments: Any) -> Future[Batch]:

@@ -181,7 +181,7 @@ def ensemble_of(d: float | Ensemble | None, k: int | None, **choice: Unpack[Choi
     return ensemble
 
 
-def values_of(value: Any) -> list[Any]:
+def swept_values(value: Any) -> list[Any]:
     """One value of a parameter, or several to sweep."""
     return list(dict.fromkeys(value)) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
@@ -194,9 +194,9 @@ def ensembles_of(d: Any, k: Any, usual: Callable[[Any], Any] | None = None, **ch
     unset = usual is not None and d is None and alphas is None and named and choice.get("ensemble") is None
     return [
         ensemble_of(degree, width, alpha=alpha, **keywords)
-        for width in values_of(k)
-        for degree in values_of(usual(width) if usual and unset else d)
-        for alpha in values_of(alphas)
+        for width in swept_values(k)
+        for degree in swept_values(usual(width) if usual and unset else d)
+        for alpha in swept_values(alphas)
     ]
 
 

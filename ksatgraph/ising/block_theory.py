@@ -36,6 +36,11 @@ class BlockTheory:
     error: float
     signal: float
 
+    @property
+    def success(self) -> bool:
+        """Whether the accuracy is known, and not only its bounds."""
+        return not math.isnan(self.accuracy)
+
 
 def block_operator(a: float, b: float, survey: Channel | str | None = None) -> TreeOperator:
     """The tree that the graph looks like from one node."""

@@ -36,7 +36,8 @@ class Canvas:
     """A plot asks for its `panels`, draws on them, and returns `finish`."""
 
     def __init__(self, ax: Where, density: str = "d") -> None:
-        self._ax, self.in_alpha = ax, one_of("density", density, ("d", "alpha")) == "alpha"
+        self._ax = ax
+        self.in_alpha = one_of("density", density, ("d", "alpha")) == "alpha"
         self.density_name = f"clauses per variable {ALPHA}" if self.in_alpha else "mean degree d"
         self._figure = Figure(layout="constrained")
         self._shown: list[Any] = []

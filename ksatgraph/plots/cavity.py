@@ -51,7 +51,8 @@ def shade_regimes(canvas: Canvas, axes: Any, k: int, named: bool) -> None:
 
 def plot_fixed_points(results: Sequence[BetheEntropy], *, ax: Where = None, density: str = "d") -> Figure:
     """The law of a marginal at each fixed point. The panels are its masses and its CDF."""
-    canvas, grid = Canvas(ax, density), np.linspace(0, 1, 2001)
+    canvas = Canvas(ax, density)
+    grid = np.linspace(0, 1, 2001)
     masses, cumulative = canvas.panels(2)
     for position, result in enumerate(results):
         name = canvas.label({"k": result.k, "d": result.d, "beta": result.beta}, ("k", "d", "beta"))
@@ -68,7 +69,8 @@ def _entropies(result: BetheEntropy) -> list[float]:
 
 def _entropy_curves(results: list[BetheEntropy]) -> tuple[np.ndarray, np.ndarray]:
     """Given degrees exist only at their own densities."""
-    first, degrees = results[0], [result.d for result in results]
+    first = results[0]
+    degrees = [result.d for result in results]
     if not first.ensemble.is_poisson:
         return np.array(degrees), np.array(list(map(_entropies, results)))
     return traced(lambda d: _entropies(bethe_entropy(first.ensemble.at(d), beta=first.beta)), degrees)
@@ -88,7 +90,8 @@ def plot_entropies(results: Sequence[BetheEntropy], *, ax: Where = None, density
     ordered = sorted(results, key=lambda result: (model(result), result.d))
     for position, ((k, beta, settings), group) in enumerate(itertools.groupby(ordered, model)):
         d, curves = _entropy_curves(own := list(group))
-        x, (value, first, second) = canvas.density(d, k), curves.T
+        x = canvas.density(d, k)
+        (value, first, second) = curves.T
         name = f"Bethe entropy, {canvas.label({'k': k, 'beta': beta}, ('k', 'beta'))}{settings}"
         whole.plot(x, value, color=colour(position), label=name)
         whole.plot(x, first, "--", color=GREY, label=None if position else "first moment bound (1.12)")
@@ -123,7 +126,8 @@ def plot_gaps(results: Sequence[BoundaryGap], *, ax: Where = None, density: str 
 def _draw_branch(canvas: Canvas, axes: Any, result: UniquenessThreshold, position: int) -> None:
     gaps = np.linspace(0, result.branch[-1, 1], 300)
     x = canvas.density(PchipInterpolator(*result.branch.T[::-1])(gaps), result.k)
-    threshold, stable = canvas.density(result.threshold, result.k), gaps >= result.jump
+    threshold = canvas.density(result.threshold, result.k)
+    stable = gaps >= result.jump
     name = f"{canvas.label(vars(result), ('k', 'beta'))}: threshold {threshold:.3f}"
     axes.plot(np.r_[0, threshold, x[stable]], np.r_[0, 0, gaps[stable]], color=colour(position), lw=2, label=name)
     axes.plot(x[~stable], gaps[~stable], ":", color=colour(position))
@@ -159,7 +163,8 @@ def _draw_soft_boundaries(canvas: Canvas, axes: Any, results: Sequence[Uniquenes
 
 def plot_uniqueness(results: Sequence[UniquenessThreshold], *, ax: Where = None, density: str = "d") -> Figure:
     """Two panels: the gap against the density, and against depth or, for several temperatures, the phase boundary."""
-    canvas, first = Canvas(ax, density), results[0]
+    canvas = Canvas(ax, density)
+    first = results[0]
     limits, other = canvas.panels(2)
     _draw_branches(canvas, limits, results)
     if len({result.beta for result in results}) > 1:

@@ -38,7 +38,8 @@ def _bethe(name: str) -> Limit:
 
 def _verify(canvas: RowCanvas) -> None:
     whole, detail = canvas.panels(2)
-    rows, first = canvas.rows, canvas.rows[0]
+    rows = canvas.rows
+    first = canvas.rows[0]
     among = " over satisfiable formulas" * any(row["unsatisfiable"] for row in rows)
     canvas.against(whole, Measured("satisfiable_mean", "satisfiable_mean_error"), f"mean of log Z / n{among}")
     moved = [row | {"difference": row["satisfiable_mean"] - row["bethe"]} for row in rows]
@@ -74,7 +75,8 @@ def _coupling_law(canvas: RowCanvas, axes: Any, side: str, name: str) -> None:
     row = canvas.rows[-1]
     edges, shares, errors = (np.array(row[f"{side}_{part}"]) for part in ("edges", "law", "law_errors"))
     axes.stairs(row[f"{side}_population_law"], edges, color=GREY, label="population dynamics")
-    middles, seen = (edges[1:] + edges[:-1]) / 2, shares > 0
+    middles = (edges[1:] + edges[:-1]) / 2
+    seen = shares > 0
     text = canvas.label(row, ("k", "d", "beta", "n"))
     axes.errorbar(middles[seen], shares[seen], np.nan_to_num(errors[seen]), label=text, **points(0))
     axes.set(xlabel=f"log-ratio of {name}", ylabel="share in the bin, or beyond an outer one", yscale="log")
@@ -82,7 +84,9 @@ def _coupling_law(canvas: RowCanvas, axes: Any, side: str, name: str) -> None:
 
 def _coupling(canvas: RowCanvas) -> None:
     *upper, tails, bounds, products, moments = canvas.panels(8, 4)
-    rows, last, samples = canvas.rows, canvas.rows[-1], canvas.report.samples[-1]
+    rows = canvas.rows
+    last = canvas.rows[-1]
+    samples = canvas.report.samples[-1]
     for position, (side, name) in enumerate((("clause", "CPL2"), ("variable", "CPL3"))):
         _coupling_term(canvas, upper[2 * position], side, name)
         _coupling_law(canvas, upper[2 * position + 1], side, name)
@@ -171,7 +175,8 @@ def _fluctuations(canvas: RowCanvas) -> None:
     middles, _, satisfiable = entropy_samples(canvas.rows[-1], canvas.report.samples[-1])
     values = middles[satisfiable] if satisfiable.any() else np.zeros(1)
     counts, edges = np.histogram((values - values.mean()) / (values.std() or 1), 25, (-4, 4))
-    scale, name = len(values) * (edges[1] - edges[0]), canvas.label(canvas.rows[-1], ("k", "d", "n"))
+    scale = len(values) * (edges[1] - edges[0])
+    name = canvas.label(canvas.rows[-1], ("k", "d", "n"))
     shape.errorbar((edges[1:] + edges[:-1]) / 2, counts / scale, np.sqrt(counts) / scale, label=name, **points(0))
     z = np.linspace(-4, 4, 200)
     shape.plot(z, np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi), color=GREY, linewidth=1, label="Gaussian")
@@ -201,7 +206,8 @@ def _custom(canvas: RowCanvas) -> None:
             canvas.against(axes, Measured(name, error), f"mean of {name}")
             continue
         for position, text, (row,) in canvas.series(canvas.rows, ""):
-            means, errors = np.ravel(row[name]), np.nan_to_num(np.ravel(row[error]))
+            means = np.ravel(row[name])
+            errors = np.nan_to_num(np.ravel(row[error]))
             axes.errorbar(np.arange(len(means)), means, errors, label=text, **points(position))
         axes.set(xlabel="entry", ylabel=f"mean of {name}")
 

@@ -66,7 +66,8 @@ def draw_formula(formula: nx.Graph, centres: Iterable[Hashable] = (), *, ax: Whe
 
 def draw_marginals(formula: nx.Graph, marginals: Any, *, ax: Where = None, size: Size = None) -> Figure:
     """Variables coloured by their probability of being true."""
-    formula, scale = as_factor_graph(formula, weights=True), ScalarMappable(Normalize(0, 1), "cividis")
+    formula = as_factor_graph(formula, weights=True)
+    scale = ScalarMappable(Normalize(0, 1), "cividis")
 
     def fill(node: Hashable) -> Any:
         if (position := formula.variable_names.position(node)) is None:
@@ -109,7 +110,8 @@ def draw_closure(formula: nx.Graph, literals: Iterable[Literal], *, ax: Where = 
 
     It hangs from the first variable that falsified a literal of it, and the variable that it sets hangs from it.
     """
-    formula, start = as_factor_graph(formula), list(literals)
+    formula = as_factor_graph(formula)
+    start = list(literals)
     result = pulp(formula, start)
     signs = dict(map(_signed, start))
     roots = list(signs)
@@ -164,11 +166,14 @@ def draw_boundary(
     A tree of more than ``max_nodes`` keeps whole paths to a part of its boundary. ``size`` is in inches.
     """
     tree, root, boundary = result.tree, result.root, result.boundary
-    signs, marginals = dict(map(_signed, result.tau_plus)), result.marginals
-    parents, kept = dict(nx.bfs_predecessors(tree, root)), set(tree)
+    signs = dict(map(_signed, result.tau_plus))
+    marginals = result.marginals
+    parents = dict(nx.bfs_predecessors(tree, root))
+    kept = set(tree)
     if len(tree) > whole("max_nodes", max_nodes, 1, MAX_TREE_NODES):
         kept = _whole_paths(parents, boundary or list(signs), max_nodes)
-    graph, scale = nx.Graph(tree.subgraph(kept)), ScalarMappable(Normalize(0, 1), "cividis")
+    graph = nx.Graph(tree.subgraph(kept))
+    scale = ScalarMappable(Normalize(0, 1), "cividis")
     sketch = Sketch(graph, hanging(dict(nx.bfs_successors(graph, root)), [root]), ax, size, rows=True)
     sketch.nodes(
         lambda node: scale.to_rgba(marginals[node]) if node in marginals else "white",  # type: ignore[arg-type]

@@ -24,7 +24,8 @@ def plot_broadcast(operator: Operator, *, ax: Where = None) -> Figure:
     """Three panels: the fixed point's law, the beta-curves that close in on it, and the metric's contraction."""
     canvas = Canvas(ax)
     law, curves, metric = canvas.panels(3)
-    fixed, t = reconstruction(operator, tolerance=1e-3).channel, np.linspace(0, 1, 400)
+    fixed = reconstruction(operator, tolerance=1e-3).channel
+    t = np.linspace(0, 1, 400)
     finite = fixed.law.points[np.isfinite(fixed.law.points) & (fixed.law.weights > 1e-9)]
     draw_law(law, fixed.law, np.linspace(finite.min(initial=0) - 0.1, finite.max(initial=0) + 0.1, 100), 0)
     law.set(xlabel="log-likelihood ratio R", title="The fixed point")

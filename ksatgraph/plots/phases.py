@@ -33,7 +33,8 @@ _MARKS = {
 
 def plot_thresholds(rows: Sequence[Thresholds], *, ax: Where = None, density: str = "d") -> Figure:
     """Two panels: every threshold from the giant component to unsatisfiability against k, and the last three alone."""
-    canvas, widths = Canvas(ax, density), [row.k for row in rows]
+    canvas = Canvas(ax, density)
+    widths = [row.k for row in rows]
     whole, detail = canvas.panels(2)
     for position, (field, (subscript, meaning)) in enumerate((_PREDICTED | _PROVED).items()):
         degrees = np.array([getattr(row, field) for row in rows])
@@ -66,7 +67,9 @@ def plot_phases(results: Sequence[Phase], *, ax: Where = None, density: str = "d
     for position, ((k, settings), group) in enumerate(itertools.groupby(ordered, family)):
         values = [(row.d, row.survey_complexity, row.typical_complexity, row.correlation) for row in group]
         d, survey, typical, correlation = np.array(values).T
-        x, name, style = canvas.density(d, k), f"k = {k:g}{settings}", line(2 * position + 1)
+        x = canvas.density(d, k)
+        name = f"k = {k:g}{settings}"
+        style = line(2 * position + 1)
         complexities.plot(x, np.where(survey, survey, np.nan), label=f"all clusters, {name}", **line(2 * position))
         complexities.plot(x, np.where(typical, typical, np.nan), label=f"typical clusters, {name}", **style)
         # No line joins the two parts, since the correlation may jump between them.

@@ -40,7 +40,8 @@ class RowCanvas(Canvas):
 
     def __init__(self, report: Report, preferred: str, ax: Where, density: str) -> None:
         super().__init__(ax, density)
-        self.report, self.rows = report, report.rows
+        self.report = report
+        self.rows = report.rows
         parameters = parameters_of(self.rows[0])
         names = [name for name in (preferred, *_PREFERRED, *parameters) if name in parameters] or ["samples"]
         self.swept = next((name for name in names if len({row[name] for row in self.rows}) > 1), names[0])
@@ -64,7 +65,8 @@ class RowCanvas(Canvas):
 
     def theory(self, axes: Any, rows: list[Row], limit: Limit, **style: Any) -> None:
         """A limit along one series: a level, a value for each whole number, or a curve."""
-        swept, x = self.swept, self.along(rows)
+        swept = self.swept
+        x = self.along(rows)
         if swept == "n" or len(x) == 1:
             levels = list(map(limit, rows))
             if np.ptp(levels) > 0:

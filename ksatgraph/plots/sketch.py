@@ -27,7 +27,8 @@ _DASHES = {1: "-", -1: "--", 0: ":"}
 
 def hanging(children: Mapping[Hashable, list[Hashable]], roots: Iterable[Hashable]) -> dict[Hashable, Any]:
     """A forest with its roots on top, its leaves one apart, and each parent above the middle of its children."""
-    order, waiting = [], [(root, 0) for root in roots]
+    order = []
+    waiting = [(root, 0) for root in roots]
     while waiting:
         node, depth = waiting.pop()
         order.append((node, depth))
@@ -61,7 +62,8 @@ class Sketch:
     """With ``rows``, the places are those of `hanging`: the figure grows with them, and then the nodes shrink."""
 
     def __init__(self, graph: nx.Graph, places: Places, ax: Where, size: Size, rows: bool = False) -> None:
-        self.graph, self.places = graph, places
+        self.graph = graph
+        self.places = places
         across, down = np.ptp(list(places.values()), axis=0) + 1 if rows else (1, 1)
         if ax is None:
             usual = (np.clip(2 + 0.36 * across, 7, 20), np.clip(1.6 + 0.55 * down, 3.5, 12)) if rows else (10, 7)

@@ -108,6 +108,7 @@ def test_in_2_sat_chains_of_implications_make_the_variance_grow_by_the_density()
     assert growth(ensemble, single_grid(ensemble, COARSE)) == pytest.approx(ensemble.alpha, rel=0.01)
 
 
+@pytest.mark.slow
 def test_for_k_3_the_correlation_rises_in_a_line_from_the_kesten_stigum_threshold_and_the_complexity_in_a_cube():
     threshold = ks.phases(3).alpha_clustering
     below, near, far = (ks.phase_at(alpha=threshold + step) for step in (-0.001, 0.002, 0.004))

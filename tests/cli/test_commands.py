@@ -13,7 +13,9 @@ from tests.commands import all_commands
 from tests.processes import children, is_gone, start, wait_until
 
 
-@pytest.mark.parametrize(("name", "command"), list(all_commands()))
+@pytest.mark.parametrize(
+    ("name", "command"), [pytest.param(*own, marks=[pytest.mark.slow] * (own[0] == "phases")) for own in all_commands()]
+)
 def test_every_example_in_the_help_runs(run, name, command):
     run("generate -d 1.3 --depth 3 --seed 1 -o tree.cnf")
     run("sbm generate -a 6 -b 1 -n 500 --seed 0 -o g.edges --labels g.labels")
@@ -280,7 +282,7 @@ def test_only_the_command_turns_ctrl_c_into_a_bracket(run, monkeypatch):
     def interrupted(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("ksatgraph.counting.bounds.tightening.Enclosure.tighten", interrupted)
+    monkeypatch.setattr("ksatgraph.counting.bounds.tightening.TermBounds.tighten", interrupted)
     ks.write_dimacs(ks.random_formula(5000, 1.3, seed=1), "large.cnf")
     status, fields, _ = run("bracket large.cnf --json")
     assert (status, fields["stopped"]) == (130, "interrupt")

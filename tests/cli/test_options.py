@@ -50,7 +50,11 @@ MODES = {
     "marginal-law": [f"-d 1 -n 9 {RUN}"],
     "closures": [f"-d 1 -n 9 {RUN}", f"-d 1 --depth 2 {RUN}"],
     "pure-core": [f"-d 1 -n 9 {RUN}"],
-    "solvability": [f"-d 13 -n 9 {RUN}", "-d 14.5 -n 160 --samples 2 --seed 1 --workers 1"],
+    "solvability": [
+        f"-d 13 -n 9 {RUN}",
+        "-n 9 --samples 2 --seed 1 --workers 1",
+        "-d 14 -n 210 --samples 1 --seed 1 --workers 1 --json",
+    ],
     "local-limit": [f"-d 0.2 -n 4 {RUN}"],
     "tree-gap": [f"-d 1 --depth 2 {RUN}"],
     "fluctuations": [f"-d 1 -n 9 {RUN}", "-d 1 -n 3500 --method bracket --samples 10 --seed 1 --workers 1"],

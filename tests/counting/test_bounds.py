@@ -8,6 +8,7 @@ import pytest
 import ksatgraph as ks
 from ksatgraph._support.budget import Budget
 from ksatgraph.algorithms.residual import residual_of
+from ksatgraph.counting.bounds import unfolding
 from ksatgraph.counting.bounds.tightening import TermBounds
 from tests.oracles import brute_force, mixed_formula, with_random_weights
 
@@ -126,3 +127,12 @@ def test_a_bracket_is_a_success_only_within_its_tolerance():
     formula = ks.random_formula(12, 3, seed=1)
     assert ks.bracket(formula).success
     assert not ks.bracket(formula, max_work=0).success
+
+
+@pytest.mark.parametrize(("d", "beta"), [(1.5, None), (3, None), (3, 1.0)])
+def test_terms_that_are_unfolded_in_turns_get_the_same_bounds(monkeypatch, d, beta):
+    formula, results = ks.random_formula(5000, d, seed=1), []
+    for entries in (0, math.inf):
+        monkeypatch.setattr(unfolding, "INTERLEAVED_FROM", entries)
+        results.append(ks.bracket(formula, beta=beta, variables=[1, 2], max_work=3e6, timeout=None))
+    assert results[0] == results[1] and results[0].upper < 5000 * math.log(2)

@@ -179,6 +179,7 @@ def test_a_full_disk_keeps_whole_rows_and_a_dead_worker_is_replaced(tmp_path, un
     assert (tmp_path / "samples.csv").read_text().endswith("\n")
     before, process = size_of(tmp_path), start(*LONG_COMMAND, "--out", tmp_path)
     wait_until(lambda: size_of(tmp_path) > before)
+    wait_until(lambda: children(process, "popen_loky"))
     children(process, "popen_loky")[0].kill()
     process.communicate()
     assert process.returncode == 0

@@ -27,6 +27,7 @@ _LOCATED = 1e-4
 class BranchPoint(NamedTuple):
     d: float
     clustering: Clustering
+    residual: float
     state: np.ndarray
 
 
@@ -37,7 +38,11 @@ class InformativeBranch:
         self._operator, self._ensemble = operator, ensemble
         top = operator.fixed_point(ensemble)
         self._information = operator.information(operator.rest(ensemble, top.point))
-        self._points = {0.0: BranchPoint(ensemble.d, operator.clustering(ensemble, top.point), state=top.point)}
+        self._points = {
+            0.0: BranchPoint(
+                ensemble.d, operator.clustering(ensemble, top.point), residual=top.residual, state=top.point
+            )
+        }
 
     def _degree(self, place: float, rest: Rest) -> float:
         excess = self._operator.information(rest) / (self._information * math.exp(place))
@@ -56,7 +61,7 @@ class InformativeBranch:
             found = settle(step, self._points[min(known, key=lambda other: abs(other - place))].state, TOLERANCE)
             d = self._degree(place, operator.rest(ensemble, found.point))
             clustering = operator.clustering(ensemble.at(d), found.point)
-            self._points[place] = BranchPoint(d, clustering, state=found.point)
+            self._points[place] = BranchPoint(d, clustering, residual=found.residual, state=found.point)
         return self._points[place]
 
     def turning_place(self) -> float | None:

@@ -11,6 +11,7 @@ import numpy as np
 from ksatgraph._support.errors import InputError, known_keywords, whole
 from ksatgraph._support.estimates import Estimate
 from ksatgraph._support.progress import progress_bar
+from ksatgraph._support.threads import one_blas_thread
 from ksatgraph.cavity.first_moment import first_moment_bound
 from ksatgraph.cavity.model import MAX_K
 from ksatgraph.cavity.phases.branch import InformativeBranch
@@ -152,6 +153,7 @@ def poisson_degrees(
 
 
 @functools.lru_cache(maxsize=4096)
+@one_blas_thread()
 def _clustering(ensemble: Ensemble, resolution: Resolution, clustered: bool = False) -> tuple[Estimate, Estimate]:
     """The correlation and the complexity.
 
@@ -207,6 +209,7 @@ def _regular_degrees(ensemble: Ensemble) -> _ThresholdDegrees:
 
 
 @functools.lru_cache(maxsize=256)
+@one_blas_thread()
 def _phases(ensemble: Ensemble) -> Phases:
     k, status = ensemble.k, "prediction"
     if ensemble.is_papers and k == 2:
@@ -273,15 +276,16 @@ def _phase_name(clustered: bool, condensed: bool, unsatisfiable: bool) -> str:
 def phase_at(d: float | Ensemble | None = None, k: int | None = None, **choice: Unpack[Choice]) -> Phase:
     """The complexities and the point-to-set correlation at one density, up to the first moment bound.
 
-    >>> phase_at(alpha=9.5, k=4).phase
-    'clustered'
+    >>> phase_at(alpha=4, k=3).phase
+    'condensed'
     """
     ensemble = _checked(ensemble_of(d, k, **choice))
     if _proved_unsatisfiable(ensemble):
         raise InputError(
             f"at d = {ensemble.d:g} such formulas are proved to be unsatisfiable, so they have no clusters"
         )
-    surveys = [surveys_of(ensemble, own).fixed_point(ensemble) for own in (COARSE, FINE)]
+    with one_blas_thread():
+        surveys = [surveys_of(ensemble, own).fixed_point(ensemble) for own in (COARSE, FINE)]
     survey = _compared(surveys[0].complexity, surveys[1].complexity, 10 * surveys[1].residual * bool(surveys[1].slope))
     known = phases(ensemble) if ensemble.is_poisson else None
     if known and ensemble.alpha <= known.alpha_clustering - known.alpha_clustering_error:

@@ -30,7 +30,7 @@ ENTRY = np.dtype([("floor", "f8"), ("row", "i4"), ("low", "u1"), ("high", "u1"),
 it, all in units of ``1 / OUTLOOK_STEPS``.
 """
 
-LITERAL = np.dtype([("prior", "f8"), ("first", "i4"), ("state", "i4")])
+LITERAL = np.dtype([("prior", "f8"), ("first", "i4")])
 """A literal's weight when false, which adds up to 1 with its negation's, and where its clauses begin in ``holders``."""
 
 
