@@ -8,7 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
 
 import loky
@@ -18,6 +18,7 @@ from ksatgraph._support.budget import Budget
 from ksatgraph._support.errors import InputError
 from ksatgraph._support.jit import working_clock
 from ksatgraph._support.lifetime import follow_parent
+from ksatgraph._support.threads import one_blas_thread
 from ksatgraph.experiments.experiment import LIMITED, Point, describe, sample_stream
 from ksatgraph.experiments.store import installed_versions
 
@@ -88,6 +89,9 @@ class Workers(ABC):
     def stop(self) -> None:  # noqa: B027
         """Drop the batches in flight."""
 
+    def close(self) -> None:  # noqa: B027
+        """After a run that has ended well."""
+
 
 class _ThisProcess(Workers):
     """Runs each batch at once. Under a timeout that is on another thread, since a sample need not look at the clock."""
@@ -142,41 +146,59 @@ class _Processes(Workers):
             self.executor.shutdown(kill_workers=True)
 
 
-class _HereThenProcesses(Workers):
-    """Starting a worker takes a second, so this process does the batches until the run has shown that it is longer.
+def _rehearse(*arguments: Any) -> None:
+    """Makes a new worker import and load what a sample needs. An error is left for the real sample to raise."""
+    with suppress(Exception):
+        run_batch(*arguments)
 
-    It also compiles what they need, once, and off the clock. A user's function never runs here, since it may crash.
+
+class _HereAndProcesses(Workers):
+    """This process is the first worker. Starting the others takes a second, so they wait until the run has shown that
+    it is longer, and get batches only once they have answered a *greeting*.
+
+    So kernels are compiled here, once and off the clock. A user's function never runs here, since it may crash.
     """
 
     lost = _Processes.lost
+    running_until = -math.inf
+    """When the pool of the last run will have gone idle."""
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        self.processes = _Processes(budget.workers, speaks=False)
-        self.began = working_clock()
+        self.others = _Processes(budget.workers - 1, speaks=False)
+        self.alone_until = working_clock() + _ALONE_SECONDS * (time.monotonic() > _HereAndProcesses.running_until)
         self.here: Future[Batch] | None = None
-        self.greeting: Future[Any] | None = None
+        self.greetings: list[Future[Any]] = []
+        self.quick_sample: tuple[Any, ...] | None = None
 
-    def _ready(self) -> bool:
-        if self.greeting is None and working_clock() > self.began + _ALONE_SECONDS:
-            self.greeting = self.processes.call(installed_versions)
-        return self.greeting is not None and self.greeting.done()
+    def _others_are_ready(self) -> bool:
+        if not self.greetings and working_clock() >= self.alone_until:
+            greeting = (_rehearse, *self.quick_sample) if self.quick_sample else (installed_versions,)
+            self.greetings = [self.others.call(*greeting) for _ in range(self.others.count)]
+        return any(greeting.done() for greeting in self.greetings)
 
     def slots(self) -> int:
-        """A batch that still runs here takes one worker's place."""
-        if not self._ready():
-            return 1
-        return self.processes.count if self.here and not self.here.done() else self.processes.slots()
+        return 1 + self.others.slots() * self._others_are_ready()
 
     def submit(self, *arguments: Any) -> Future[Batch]:
-        if self._ready():
-            return self.processes.submit(*arguments)
+        if self.here and not self.here.done():
+            _HereAndProcesses.running_until = time.monotonic() + _IDLE_SECONDS
+            return self.others.submit(*arguments)
+        if self.here:
+            # A batch has ended before the others were wanted, so one sample is cheap to do twice.
+            self.quick_sample = *arguments[:-1], arguments[-1][:1]
         self.here = self.budget.begin(_batch_in_time, self.budget, *arguments)
         return self.here
 
     def stop(self) -> None:
         self.budget.abandon()
-        self.processes.stop()
+        self.others.stop()
+        _HereAndProcesses.running_until = -math.inf
+
+    def close(self) -> None:
+        """The program would wait for workers that are still starting."""
+        if self.greetings and time.monotonic() > _HereAndProcesses.running_until:
+            self.others.stop()
 
 
 class _Cluster(Workers):
@@ -229,16 +251,17 @@ def open_workers(budget: Budget, scheduler: Any, limited: bool, foreign: bool) -
 
     ``foreign`` says that the samples run a user's function. An error or Ctrl-C stops the workers.
     """
-    with _client(scheduler) as client:
+    with _client(scheduler) as client, nullcontext() if foreign else one_blas_thread():
         workers: Workers
         if client is not None:
             workers = _Cluster(client, budget.workers if limited else None)
         elif budget.workers == 1:
             workers = _ThisProcess(budget)
         else:
-            workers = _Processes(budget.workers) if foreign else _HereThenProcesses(budget)
+            workers = _Processes(budget.workers) if foreign else _HereAndProcesses(budget)
         try:
             yield workers
         except BaseException:
             workers.stop()
             raise
+        workers.close()

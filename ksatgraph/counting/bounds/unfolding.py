@@ -46,7 +46,7 @@ _LANE = np.dtype(
 )
 # A literal's words of 32 bits: its prior, its first holder, and a state for each lane. Five fill half a cache line.
 _FIRST_WORD, _STATE_WORD, _LANES = 2, 3, 5
-INTERLEAVED_FROM = 150_000
+INTERLEAVED_FROM = 400_000
 """Entries. A smaller core stays in the cache, where pausing only costs."""
 
 
