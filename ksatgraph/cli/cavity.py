@@ -21,10 +21,13 @@ _MEANINGS = {
 }
 _THRESHOLD_COLUMNS = (
     "k",
+    "degrees",
+    "widths",
     *(f"alpha_{name}{ending}" for name in ("clustering", "condensation", "sat") for ending in ("", "_error")),
     "status",
 )
-_PHASE_COLUMNS = "k", "d", "alpha", "correlation", "typical_complexity", "survey_complexity", "phase", "status"
+_CURVES = "correlation", "typical_complexity", "survey_complexity"
+_PHASE_COLUMNS = "k", "degrees", "widths", "d", "alpha", *_CURVES, "phase", "status"
 _CONTRACTION = "k", "d", "contraction", "contraction_error", "proved_contraction"
 _UNCONVERGED = {
     "grid": "where converged is no, the law is too wide for the grid: the error is larger, or there is no value at all",
@@ -76,7 +79,7 @@ def _crossing(found: "ks.Phases") -> list["ks.Ensemble"]:
     """Densities from a little before clustering to just past satisfiability."""
     gap = max(found.d_sat - found.d_clustering, 0.05 * found.d_sat)
     last = found.d_sat + min(0.1 * gap, 0.25 * found.k) * (found.ensemble.widths[0][0] > 2)
-    degrees = [last - 1.4 * gap * step / (_CURVE_POINTS - 1) for step in range(_CURVE_POINTS)]
+    degrees = [last - min(1.4 * gap, last) * step / (_CURVE_POINTS - 1) for step in range(_CURVE_POINTS)]
     return [found.ensemble.at(d) for d in sorted({d if found.ensemble.is_poisson else 2 * int(d / 2) for d in degrees})]
 
 
