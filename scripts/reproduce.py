@@ -1,4 +1,4 @@
-"""Write Figure 1, Table 1 and every experiment to ``data/``, and their pictures to ``docs/figures/``. Twenty minutes.
+"""Write Figure 1, Table 1 and every experiment to ``data/``, and their pictures to ``docs/figures/``. Half an hour.
 
 python scripts/reproduce.py [NAME ...]
 """

@@ -73,6 +73,14 @@ def sample_mean(values: np.ndarray, *rare: Rare, gaussian: bool = False) -> Esti
     return Estimate(mean, math.hypot(error, *(event.error(count) for event in rare)))
 
 
+def share_of(successes: int, samples: int) -> Estimate:
+    """The error is the binomial one as if two more had succeeded and two failed, and at least that of a rare event."""
+    if samples < 2:
+        return Estimate(float(successes), math.nan)
+    padded = (successes + _UNSEEN_EVENTS) / (samples + 2 * _UNSEEN_EVENTS)
+    return Estimate(successes / samples, max(math.sqrt(padded * (1 - padded) / samples), Rare(1).error(samples)))
+
+
 def controlled_mean(values: np.ndarray, controls: np.ndarray, *rare: Rare) -> Estimate:
     """The mean of independent samples, less what the columns of ``controls``, each of mean zero, explain.
 

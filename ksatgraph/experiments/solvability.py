@@ -6,10 +6,10 @@ from typing import Unpack
 import numpy as np
 
 from ksatgraph._support.errors import known_keywords, one_of, refuse_unused, whole
-from ksatgraph._support.estimates import Rare
+from ksatgraph._support.estimates import share_of
 from ksatgraph._support.tables import Row
 from ksatgraph.cavity.thresholds import thresholds
-from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report, mean_of
+from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
 from ksatgraph.experiments.formulas import Densities, EnsembleRunOptions, Numbers, draw, ensemble_at, family_of
 from ksatgraph.experiments.runner import run
 from ksatgraph.solving.solve import MAX_ATTEMPTS, METHODS, solve
@@ -26,7 +26,8 @@ def _summarise(point: Point, columns: Columns) -> Row:
     ensemble = ensemble_at(point)
     row: Row = {"alpha": ensemble.alpha}
     for name in _OUTCOMES:
-        row |= mean_of(columns, name, Rare(1))
+        share = share_of(int(columns[name].sum()), len(columns[name]))
+        row |= {name: share.value, f"{name}_error": share.error}
     return row | {
         "error": row["solved_error"],
         "alpha_sat": thresholds(ensemble.k).d_sat / ensemble.k if ensemble.is_papers else math.nan,

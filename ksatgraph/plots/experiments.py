@@ -147,6 +147,7 @@ def _pure_core(canvas: RowCanvas) -> None:
 def _solvability(canvas: RowCanvas) -> None:
     (axes,) = canvas.panels(1)
     canvas.against(axes, Measured("solved", "solved_error"), "share of formulas solved")
+    axes.set_ylim(-0.05, 1.05)
     known = {(row["k"], row["alpha_sat"]) for row in canvas.rows if canvas.swept == "d" and row["alpha_sat"] > 0}
     for k, alpha in sorted(known):
         axes.axvline(canvas.density(k * alpha, k), label=f"{canvas.threshold('sat')}, predicted", **_MARK)

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binom
 
 import ksatgraph as ks
 from ksatgraph._support import files, progress, simd, threads
-from ksatgraph._support.estimates import Estimate, Rare, controlled_mean, fit_line, sample_mean
+from ksatgraph._support.estimates import Estimate, Rare, controlled_mean, fit_line, sample_mean, share_of
 from ksatgraph._support.files import check_outputs, read_bytes, writing
 from ksatgraph._support.memory import group_headroom, parse_size
 from ksatgraph._support.tables import to_json
@@ -156,3 +157,11 @@ def test_a_file_past_the_limit_is_refused_before_it_is_kept(tmp_path, monkeypatc
     assert files._is_past(path, 99_999)
     with pytest.raises(ks.InputError, match="more than the limit"):
         files.read_bytes(path, 99_999)
+
+
+@pytest.mark.parametrize("samples", [2, 3, 5, 20, 100])
+def test_the_error_of_a_share_covers_any_chance(samples):
+    values, errors = np.array([[*vars(share_of(count, samples)).values()] for count in range(samples + 1)]).T
+    chances = np.linspace(0, 1, 1001)[:, None]
+    covered = binom.pmf(np.arange(samples + 1), samples, chances) * (np.abs(values - chances) <= 2 * errors)
+    assert covered.sum(axis=1).min() > 0.92
