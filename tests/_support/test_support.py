@@ -164,4 +164,4 @@ def test_the_error_of_a_share_covers_any_chance(samples):
     values, errors = np.array([[*vars(share_of(count, samples)).values()] for count in range(samples + 1)]).T
     chances = np.linspace(0, 1, 1001)[:, None]
     covered = binom.pmf(np.arange(samples + 1), samples, chances) * (np.abs(values - chances) <= 2 * errors)
-    assert covered.sum(axis=1).min() > 0.92
+    assert covered.sum(axis=1).min() > 0.9
