@@ -68,7 +68,9 @@ def triple_population(ensemble, rng):
     return np.mean(correlations[25:])
 
 
-@pytest.mark.parametrize("ensemble", ENSEMBLES, ids=repr)
+@pytest.mark.parametrize(
+    "ensemble", [ENSEMBLES[0], *(pytest.param(own, marks=pytest.mark.slow) for own in ENSEMBLES[1:])], ids=repr
+)
 def test_the_grids_agree_with_populations(ensemble):
     rng, surveys, operator = np.random.default_rng(0), surveys_of(ensemble, COARSE), reconstruction_of(ensemble, COARSE)
     unforced = surveys.grid.atom(0.0)
@@ -117,6 +119,7 @@ def test_for_k_3_the_correlation_rises_in_a_line_from_the_kesten_stigum_threshol
     assert far.typical_complexity / near.typical_complexity == pytest.approx(8, rel=0.15)
 
 
+@pytest.mark.slow
 def test_each_complexity_vanishes_at_its_threshold():
     found = ks.phases(4)
     assert ks.phase_at(found.d_condensation, 4).typical_complexity == pytest.approx(0, abs=1e-6)

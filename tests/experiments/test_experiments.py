@@ -21,6 +21,7 @@ def test_exact_counts_agree_with_the_bethe_entropy_and_not_with_the_first_moment
     assert within(report.fits[0]["B"], report.fits[0]["B_error"], reference.ENTROPY)
 
 
+@pytest.mark.slow
 def test_small_runs_have_no_bias_and_honest_errors():
     truth = ks.verify(d=3, n=20, samples=20_000, seed=999, workers=1).rows[0]
     plain = ks.run_experiment(
@@ -56,6 +57,7 @@ def test_unsatisfiable_formulas_are_counted_as_log_one():
     assert 0 < row["error"] < 0.01
 
 
+@pytest.mark.slow
 def test_in_2_sat_the_satisfiable_formulas_are_fitted_and_meet_the_theorem():
     report = ks.verify(k=2, d=1.8, n=(50, 100, 200), samples=2000, **HERE)
     for row, expected in zip(report.rows, (0.4200, 0.4188, 0.4179), strict=True):

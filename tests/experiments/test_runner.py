@@ -96,6 +96,7 @@ def test_a_users_function_gets_the_runner(tmp_path):
         ks.run_experiment(lambda formula: {"=A1": 1}, d=1, n=9, workers=1)
 
 
+@pytest.mark.slow
 def test_workers_that_always_die_end_the_run():
     with pytest.raises(ks.LimitError, match="keep dying"):
         ks.run_experiment(lambda formula: os._exit(1), d=1, n=9, workers=2)
@@ -144,6 +145,7 @@ def test_a_damaged_run_is_named(tmp_path, name, damage, cause):
         ks.report(tmp_path)
 
 
+@pytest.mark.slow
 def test_kills_ctrl_c_a_torn_row_and_a_second_writer_lose_nothing(tmp_path, uninterrupted):
     for pause, ending in ((0.0, signal.SIGKILL), (0.07, signal.SIGINT), (0.13, signal.SIGKILL)):
         before = size_of(tmp_path)
