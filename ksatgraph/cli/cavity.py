@@ -8,7 +8,7 @@ import click
 
 import ksatgraph as ks
 from ksatgraph._support.errors import InputError
-from ksatgraph._support.threads import worker_count
+from ksatgraph._support.threads import thread_map, worker_count
 from ksatgraph.cli import options
 from ksatgraph.cli.options import INTEGER, INTEGERS, given
 from ksatgraph.cli.output import density_of, draw, fields_of, note, show
@@ -75,6 +75,11 @@ def _threshold_table(rows: list[dict[str, Any]]) -> str:
     return "\n\n".join([format_table(rows, proved), format_table(rows, predicted), meanings])
 
 
+def _phases_at(ensembles: list["ks.Ensemble"], threads: int) -> list["ks.Phase"]:
+    """The first goes alone, since it finds the thresholds that the others share."""
+    return [ks.phase_at(ensembles[0]), *thread_map(ks.phase_at, ensembles[1:], threads)]
+
+
 def _crossing(found: "ks.Phases") -> list["ks.Ensemble"]:
     """Densities from a little before clustering to just past satisfiability."""
     gap = max(found.d_sat - found.d_clustering, 0.05 * found.d_sat)
@@ -84,12 +89,13 @@ def _crossing(found: "ks.Phases") -> list["ks.Ensemble"]:
 
 
 @options.command("phases -k 3,4\n  ksatgraph phases -k 4 --alpha 9.3:9.9:0.2")
-@options.together(options.model, options.deterministic, options.one_core, options.plot, options.as_json)
-def phases(plot: str | None, as_json: bool, **settings: Any) -> None:
+@options.together(options.model, options.deterministic, options.workers, options.plot, options.as_json)
+def phases(workers: int | None, plot: str | None, as_json: bool, **settings: Any) -> None:
     """Predicted thresholds: clustering, condensation, satisfiability; with a density, the complexities."""
     has_density = _has_density(settings)
     ensembles = [ensemble for ensemble, _ in _models(settings | {"beta": None}, 2)]
-    results: list[Any] = list(map(ks.phase_at if has_density else ks.phases, ensembles))
+    threads = worker_count(workers)
+    results: list[Any] = _phases_at(ensembles, threads) if has_density else list(map(ks.phases, ensembles))
     rows = [
         {name: value for name, value in vars(result).items() if name != "ensemble"}
         | {"status": getattr(result, "status", "prediction")}
@@ -97,8 +103,13 @@ def phases(plot: str | None, as_json: bool, **settings: Any) -> None:
         for result in results
     ]
     show({"rows": rows}, as_json, columns=_PHASE_COLUMNS if has_density else _THRESHOLD_COLUMNS)
-    curves = (ks.phase_at(ensemble) for result in results for ensemble in _crossing(result))
-    draw(plot, lambda: ks.plot_phases(results if has_density else list(curves), density=density_of(not settings["d"])))
+    around = (ensemble for result in results for ensemble in _crossing(result))
+    draw(
+        plot,
+        lambda: ks.plot_phases(
+            results if has_density else _phases_at(list(around), threads), density=density_of(not settings["d"])
+        ),
+    )
 
 
 @options.command("bethe -k 3 -d 0.5:3:0.25")
