@@ -200,7 +200,6 @@ def survey_propagation(
     They begin at random, or where ``start`` has them: the ``messages`` of an earlier result, or a dict by (clause,
     variable). ``damping`` is the share of the old survey that an update keeps.
 
-    >>> from ksatgraph import FactorGraph
     >>> survey_propagation(FactorGraph.from_clauses([[1, 2], [-1, 2, 3]]), seed=1).trivial
     True
     """

@@ -5,14 +5,14 @@ from typing import Unpack
 
 import numpy as np
 
-from ksatgraph._support.errors import known_keywords, one_of, refuse_unused, whole
+from ksatgraph._support.errors import known_keywords
 from ksatgraph._support.estimates import share_of
 from ksatgraph._support.tables import Row
 from ksatgraph.cavity.thresholds import thresholds
 from ksatgraph.experiments.experiment import Columns, Experiment, Point, Report
 from ksatgraph.experiments.formulas import Densities, EnsembleRunOptions, Numbers, draw, ensemble_at, family_of
 from ksatgraph.experiments.runner import run
-from ksatgraph.solving.solve import MAX_ATTEMPTS, METHODS, solve
+from ksatgraph.solving.solve import checked_attempts, solve
 
 _OUTCOMES = {"solved": True, "refuted": False, "gave_up": None}
 
@@ -53,10 +53,7 @@ def solvability(
 
     By default ``n`` is 5,000, and ``d`` crosses the predicted satisfiability threshold of the paper's ensemble.
     """
-    if one_of("method", method, METHODS) == "cdcl":
-        refuse_unused("with the method cdcl, which goes on until it knows", attempts=attempts)
-    else:
-        attempts = whole("attempts", 1 if attempts is None else attempts, 1, MAX_ATTEMPTS)
+    attempts = checked_attempts(method, attempts, usual=1)
 
     def crossing(width: int | None) -> list[float]:
         return list((thresholds(width or 3).d_sat * np.linspace(0.94, 1.01, 8)).round(2).tolist())

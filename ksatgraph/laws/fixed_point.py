@@ -17,7 +17,7 @@ _LONGEST_LEAP = 0.3
 _RUNAWAY = 1e-4
 # The residuals at which `settle` tries Anderson's method, and the most plain steps before each try.
 _HANDOVERS, _PLAIN_STEPS = (3e-3, 1e-4, 1e-6), 200
-# Anderson's method needs 10 to 25 steps in the phase diagram wherever it succeeds, and gains nothing from more memory.
+# Anderson's method needs 10 to 25 steps in the phase diagram as a rule, and more near a continuous transition.
 _QUICK_STEPS, _MEMORY = 60, 12
 # A finer grid must be so much better that the difference bounds its error: 0.75 ** _ORDER is a hundredth.
 _FIRST_SPACING, _FINER = 0.36, 0.75

@@ -16,8 +16,7 @@ from ksatgraph.formula.clauses import Clauses
 from ksatgraph.formula.factor_graph import FactorGraph
 from ksatgraph.solving.walk import local_search
 
-# From trials on 3-SAT at alpha = 4.2 and 4-SAT at 9.6, with 50,000 variables. Twice the share a step still solves
-# the first, and waiting for the messages to converge gains nothing.
+# From trials on 3-SAT at alpha = 4.2 with 50,000 variables, which twice the share a step or half the sweeps solve too.
 _SHARE_PER_STEP, _SWEEPS_PER_STEP, _FIRST_SWEEPS = 0.01, 6, 30
 # Simplifying costs as much as twenty sweeps, so surveys carry their fixed variables until they are this share.
 _SHARE_PER_ROUND = 0.08

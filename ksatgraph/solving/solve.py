@@ -28,9 +28,9 @@ ATTEMPTS, MAX_ATTEMPTS = 3, 20
 _GROWTH = 4.0
 # A first attempt of local search, and of CaDiCaL beside it. For a thousand variables each takes a tenth of a second.
 _FLIPS_PER_VARIABLE, _CONFLICTS = 2000, 2000
-# Below the first size surveys seldom converge. Above the second, they succeed wherever local search alone does.
+# Rules of thumb: surveys are unreliable on small formulas, and a vain local search is dear on large ones.
 _FEWEST_FOR_SURVEYS, _MOST_FOR_WALK = 1000, 20_000
-# At the threshold CaDiCaL refutes about this many variables over 2^k in a minute: 300 in 3-SAT, and 75 in 5-SAT.
+# Over 2^k, the variables that CaDiCaL is given to the end. It refutes 250 of 3-SAT at the threshold in seconds.
 _COMPLETE_REACH, _ALWAYS_SMALL = 2400, 40
 
 Trial = tuple[str, Callable[[], np.ndarray | None]]
@@ -98,6 +98,14 @@ def _check(formula: FactorGraph, assumed: np.ndarray, truths: np.ndarray) -> Non
         raise RuntimeError("the assignment that was found is no model, which is a fault in ksatgraph")
 
 
+def checked_attempts(method: str, attempts: int | None, usual: int) -> int | None:
+    """Check both options. The method cdcl makes no attempts, so it has None."""
+    if one_of("method", method, METHODS) == "cdcl":
+        refuse_unused("with the method cdcl, which goes on until it knows", attempts=attempts)
+        return None
+    return whole("attempts", usual if attempts is None else attempts, 1, MAX_ATTEMPTS)
+
+
 def solve(
     formula: nx.Graph,
     *,
@@ -119,10 +127,8 @@ def solve(
     """
     formula = as_factor_graph(formula, weights=True, projection=True).plain()
     seed = resolve_seed(seed)
-    if one_of("method", method, METHODS) == "cdcl":
-        refuse_unused("with the method cdcl, which goes on until it knows", attempts=attempts)
-    usual = ATTEMPTS if timeout is None else MAX_ATTEMPTS
-    efforts = _GROWTH ** np.arange(whole("attempts", usual if attempts is None else attempts, 1, MAX_ATTEMPTS))
+    attempts = checked_attempts(method, attempts, ATTEMPTS if timeout is None else MAX_ATTEMPTS)
+    efforts = _GROWTH ** np.arange(attempts or 0)
     budget = Budget(timeout, workers=1)
     assumed = formula.numbers_of_literals(assume)
     ended = partial(Solution, seed=seed, _formula=formula, stopped=None, truths=None)

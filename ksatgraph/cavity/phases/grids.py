@@ -18,7 +18,7 @@ class Resolution(NamedTuple):
     pair_spacing: float
 
 
-# Against still finer grids, the fine one's error is about a tenth of the coarse one's or less, up to k = 16.
+# ``scripts/calibrate.py`` checks their difference against still finer grids, up to k = 9.
 COARSE = Resolution(extent=22, spacing=0.42, pair_extent=10, pair_spacing=0.55)
 FINE = Resolution(extent=30, spacing=0.3, pair_extent=14, pair_spacing=0.42)
 # Wide clauses make laws narrower than a cell. Their averages stay accurate only at a high order.

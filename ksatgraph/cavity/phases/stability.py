@@ -49,7 +49,7 @@ def growth(ensemble: Ensemble, grid: Grid) -> float:
 
 
 def kesten_stigum_degree(ensemble: Ensemble, grid: Grid) -> float:
-    """Infinite if it is not below the ensemble's own degree. It is never below half of that for satisfiable ones."""
+    """Infinite if it is not below the ensemble's own degree. It is sought from half of that upwards."""
     if growth(ensemble, grid) <= 1:
         return math.inf
     return float(brentq(lambda d: growth(ensemble.at(d), grid) - 1, ensemble.d / 2, ensemble.d, rtol=1e-10))

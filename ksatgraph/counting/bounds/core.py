@@ -17,7 +17,7 @@ _LIKELY_RANGE = 0.1, 0.9
 # Clauses are ranked afresh after each such share: a smaller one gives a better order, and takes more passes.
 _REMOVED_SHARE = 0.03
 
-# At a million variables, patches of this many save over a third of the unfolding's time. Larger ones save no more.
+# At a million variables, patches of this many save over a third of the unfolding's time.
 _PATCH = 128
 
 OUTLOOK_STEPS = 240
